@@ -1,0 +1,32 @@
+//! The API function: the HTTP API, the operator console and the merchant portal.
+
+mod extract;
+mod gateway;
+mod openapi;
+mod routes;
+
+pub use extract::bearer;
+pub use gateway::{GatewayRequest, GatewayResponse, handle};
+
+use axum::extract::DefaultBodyLimit;
+use extract::Failure;
+use hookledger_service::Service;
+use hookledger_wire::{BASE_PATH, problem::Problem};
+use std::sync::Arc;
+
+/// Lambda takes no larger event.
+pub const MAX_BODY_BYTES: usize = 6 * 1024 * 1024;
+
+type App = Arc<Service>;
+
+pub fn router(service: Arc<Service>) -> axum::Router {
+    let no_route = format!("there is no such route; {BASE_PATH}/openapi.json lists them");
+    axum::Router::new()
+        .nest(BASE_PATH, routes::all().into())
+        .fallback(async move || Failure::from(Problem::new(404, "not_found", no_route)))
+        .method_not_allowed_fallback(async || {
+            Failure::from(Problem::new(405, "method_not_allowed", "this route takes other methods"))
+        })
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .with_state(service)
+}

@@ -1,0 +1,113 @@
+//! Publishing, and finding what was published.
+
+use crate::App;
+use crate::extract::{Allowed, Answer, Body, Id, Listing, Publisher, Query, Text, header_text};
+use axum::Json;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use hookledger_core::access::{Operate, View, ViewPayload};
+use hookledger_core::envelope;
+use hookledger_core::id::RejectedId;
+use hookledger_wire::queries::{EventQuery, NoFilter, Paging, SearchQuery};
+use hookledger_wire::requests::{NativeEvent, Redrive};
+use hookledger_wire::views::{EventView, List, PublishResult, Published, RejectedView, SearchResult};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(publish))
+        .routes(routes!(publish_batch))
+        .routes(routes!(get_event))
+        .routes(routes!(search))
+        .routes(routes!(list_rejected))
+        .routes(routes!(redrive))
+}
+
+/// Publish an event: native, CloudEvents (structured or binary) or EventBridge, bare or in an SNS notification.
+#[utoipa::path(
+    post, path = "/event", request_body = NativeEvent,
+    params(("Idempotency-Key" = Option<String>, Header, description = "The identity of an event without an `id`")),
+    responses((status = 202, description = "Accepted", body = Published))
+)]
+async fn publish(
+    State(service): State<App>,
+    Publisher(by): Publisher,
+    headers: HeaderMap,
+    Text(body): Text,
+) -> Answer<(StatusCode, Json<Published>)> {
+    let structured =
+        header_text(&headers, "content-type").is_some_and(|kind| kind.starts_with("application/cloudevents"));
+    let binary = headers.contains_key("ce-specversion") && !structured;
+    let event = if binary { envelope::parse_binary(&headers, &body)? } else { envelope::parse(&body)? };
+    Ok((StatusCode::ACCEPTED, Json(service.publish(&by, event, header_text(&headers, "idempotency-key")).await?)))
+}
+
+/// Publish up to 100 events. Each has its own result, in order.
+#[utoipa::path(
+    post, path = "/event/batch", request_body = Vec<NativeEvent>,
+    params(("Idempotency-Key" = Option<String>, Header, description = "With its position, the identity of each event without an `id`")),
+    responses((status = 202, description = "Read", body = List<PublishResult>))
+)]
+async fn publish_batch(
+    State(service): State<App>,
+    Publisher(by): Publisher,
+    headers: HeaderMap,
+    Text(body): Text,
+) -> Answer<(StatusCode, Json<List<PublishResult>>)> {
+    Ok((StatusCode::ACCEPTED, Json(service.publish_batch(&by, &body, header_text(&headers, "idempotency-key")).await?)))
+}
+
+/// An event with its payload, and for each webhook its dispatch or why it has none.
+#[utoipa::path(
+    get, path = "/event", params(EventQuery),
+    responses((status = 200, description = "OK", body = EventView))
+)]
+async fn get_event(
+    State(service): State<App>,
+    Allowed(by): Allowed<ViewPayload>,
+    Query(query): Query<EventQuery>,
+) -> Answer<Json<EventView>> {
+    Ok(Json(service.event(&by, &query).await?))
+}
+
+/// Find deliveries by whatever a ticket quotes.
+#[utoipa::path(
+    get, path = "/search", params(SearchQuery, Paging),
+    responses((status = 200, description = "OK", body = SearchResult))
+)]
+async fn search(
+    State(service): State<App>,
+    Allowed(by): Allowed<View>,
+    Listing(filter, paging): Listing<SearchQuery>,
+) -> Answer<Json<SearchResult>> {
+    Ok(Json(service.search(&by, &filter, &paging).await?))
+}
+
+/// Queue messages that could not be routed.
+#[utoipa::path(
+    get, path = "/rejected", params(Paging),
+    responses((status = 200, description = "OK", body = List<RejectedView>))
+)]
+async fn list_rejected(
+    State(service): State<App>,
+    Allowed(by): Allowed<Operate>,
+    Listing(_, paging): Listing<NoFilter>,
+) -> Answer<Json<List<RejectedView>>> {
+    Ok(Json(service.list_rejected(&by, &paging).await?))
+}
+
+/// Publish a rejected message, or a correction of it.
+#[utoipa::path(
+    post, path = "/rejected/{id}/redrive",
+    params(("id" = inline(RejectedId), Path)),
+    request_body = Option<Redrive>,
+    responses((status = 202, description = "Accepted", body = Published))
+)]
+async fn redrive(
+    State(service): State<App>,
+    Allowed(by): Allowed<Operate>,
+    Id(id): Id<RejectedId>,
+    Body(request): Body<Redrive>,
+) -> Answer<(StatusCode, Json<Published>)> {
+    Ok((StatusCode::ACCEPTED, Json(service.redrive(&by, id, request).await?)))
+}

@@ -1,0 +1,158 @@
+//! AWS, as far as hookledger uses it, and as strict as AWS where that matters.
+
+mod dynamodb;
+pub mod queue;
+mod scheduler;
+mod sqs;
+pub(crate) mod usage;
+
+pub use usage::{Meter, Usage};
+
+use crate::clock::MovableClock;
+use crate::disk::Disk;
+use crate::template::Template;
+use anyhow::Result;
+use bytes::Bytes;
+use hookledger_core::id::Uid;
+use hookledger_service::Clock;
+use parking_lot::Mutex;
+use serde_json::json;
+use std::{path::Path, sync::Arc, time::Duration};
+
+/// One request from an SDK.
+#[derive(Clone, Debug)]
+pub struct Call {
+    /// The service's prefix in IAM, such as `dynamodb`.
+    pub service: &'static str,
+    pub operation: String,
+    pub path: String,
+    pub body: Bytes,
+    /// How many invocations in a row led to it.
+    pub hops: u8,
+}
+
+impl Call {
+    pub fn new(target: Option<&str>, path: &str, body: Bytes, hops: u8) -> Self {
+        let (service, operation) = match target.and_then(|target| target.split_once('.')) {
+            Some(("DynamoDB_20120810", operation)) => ("dynamodb", operation),
+            Some(("AmazonSQS", operation)) => ("sqs", operation),
+            Some(("secretsmanager", operation)) => ("secretsmanager", operation),
+            None if path.starts_with("/schedules/") => ("scheduler", "CreateSchedule"),
+            None if body.starts_with(b"Action=Publish&") => ("sns", "Publish"),
+            _ => ("unknown", "an operation in this protocol"),
+        };
+        Self { service, operation: operation.into(), path: path.into(), body, hops }
+    }
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub status: u16,
+    pub body: Vec<u8>,
+}
+
+impl Reply {
+    pub fn json(value: &impl serde::Serialize) -> Self {
+        Self { status: 200, body: serde_json::to_vec(value).expect("replies are plain data") }
+    }
+
+    pub fn error(status: u16, code: &str, message: impl std::fmt::Display) -> Self {
+        Self { status, ..Self::json(&json!({"__type": code, "message": message.to_string()})) }
+    }
+
+    pub fn into_http<B: From<Vec<u8>>>(self) -> http::Response<B> {
+        let response =
+            http::Response::builder().status(self.status).header("content-type", "application/x-amz-json-1.0");
+        response.body(self.body.into()).expect("the status and the header are valid")
+    }
+}
+
+impl From<anyhow::Error> for Reply {
+    fn from(error: anyhow::Error) -> Self {
+        Self::error(500, "InternalFailure", format_args!("{error:#}"))
+    }
+}
+
+impl From<serde_json::Error> for Reply {
+    fn from(error: serde_json::Error) -> Self {
+        Self::error(400, "ValidationException", error)
+    }
+}
+
+type Answer = Result<Reply, Reply>;
+
+pub struct Cloud {
+    /// Where SDKs reach it.
+    pub endpoint: String,
+    pub database: dynoxide::Database,
+    pub queues: queue::Queues,
+    pub meter: Meter,
+    /// What was published to the alerts topic, newest last.
+    pub alerts: Mutex<Vec<String>>,
+    schedules: Mutex<scheduler::Schedules>,
+    pub(crate) data_key: String,
+    pub(crate) clock: Arc<MovableClock>,
+    disk: Arc<Disk>,
+}
+
+impl Cloud {
+    pub(crate) fn open(
+        template: &Template,
+        endpoint: String,
+        directory: Option<&Path>,
+        simulated: bool,
+    ) -> Result<Self> {
+        let disk = Arc::new(directory.map(Disk::open).transpose()?.unwrap_or_default());
+        let data_key = disk.load("data key")?.pop().unwrap_or_else(|| format!("{}{}", Uid::random(), Uid::random()));
+        disk.keep("data key", &data_key)?;
+        let clock = Arc::new(MovableClock::new(disk.load("clock")?.pop().unwrap_or_default(), simulated));
+        Ok(Self {
+            database: dynamodb::open(template, directory)?,
+            queues: queue::Queues::open(template, disk.clone(), clock.clone())?,
+            endpoint,
+            meter: Meter::default(),
+            alerts: Mutex::default(),
+            schedules: scheduler::Schedules::open(template, &disk)?.into(),
+            data_key,
+            clock,
+            disk,
+        })
+    }
+
+    pub async fn handle(&self, call: &Call) -> Reply {
+        let answer = match (call.service, call.operation.as_str()) {
+            ("dynamodb", _) => self.dynamodb(call),
+            ("sqs", _) => self.sqs(call).await,
+            ("scheduler", _) => self.create_schedule(call),
+            ("secretsmanager", "GetSecretValue") => Ok(Reply::json(&json!({"SecretString": self.data_key}))),
+            ("sns", _) => Ok(self.publish(call)),
+            _ => Err(unsupported(call)),
+        };
+        answer.unwrap_or_else(|refusal| refusal)
+    }
+
+    fn publish(&self, call: &Call) -> Reply {
+        let message = form_urlencoded::parse(&call.body).filter(|(name, _)| name == "Message");
+        self.alerts.lock().extend(message.map(|(_, message)| message.into_owned()));
+        Reply { status: 200, body: b"<PublishResponse><PublishResult></PublishResult></PublishResponse>".into() }
+    }
+
+    /// Releases the messages and fires the schedules whose time has come.
+    pub(crate) fn tick(&self) -> Result<()> {
+        self.queues.release_due();
+        self.fire_schedules()
+    }
+
+    pub(crate) fn advance(&self, by: Duration) -> Result<()> {
+        self.disk.keep("clock", &self.clock.advance(by))?;
+        self.tick()
+    }
+
+    pub fn now(&self) -> hookledger_core::time::Time {
+        self.clock.now()
+    }
+}
+
+fn unsupported(call: &Call) -> Reply {
+    Reply::error(400, "UnsupportedOperation", format_args!("the local stack does not implement {}", call.operation))
+}

@@ -1,0 +1,67 @@
+//! What AWS would have billed.
+
+use parking_lot::{Mutex, MutexGuard};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Usage {
+    pub write_units: f64,
+    pub read_units: f64,
+    /// Each 64 KB of a call counts as one. An idle poller's empty receives are not counted.
+    pub sqs_requests: u64,
+    /// Those of them that carried a message group, which costs extra.
+    pub fair_queue_requests: u64,
+    pub schedules: u64,
+    pub invocations: u64,
+    pub api_requests: u64,
+    pub log_bytes: u64,
+}
+
+impl std::ops::Sub for Usage {
+    type Output = Self;
+
+    fn sub(self, before: Self) -> Self {
+        Self {
+            write_units: self.write_units - before.write_units,
+            read_units: self.read_units - before.read_units,
+            sqs_requests: self.sqs_requests - before.sqs_requests,
+            fair_queue_requests: self.fair_queue_requests - before.fair_queue_requests,
+            schedules: self.schedules - before.schedules,
+            invocations: self.invocations - before.invocations,
+            api_requests: self.api_requests - before.api_requests,
+            log_bytes: self.log_bytes - before.log_bytes,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Meter(Mutex<Usage>);
+
+tokio::task_local! {
+    /// The cloud whose function is running in this task, so that its log lines are billed there.
+    pub(crate) static BILLED_TO: std::sync::Arc<super::Cloud>;
+}
+
+impl Meter {
+    pub fn read(&self) -> Usage {
+        *self.0.lock()
+    }
+
+    pub(crate) fn usage(&self) -> MutexGuard<'_, Usage> {
+        self.0.lock()
+    }
+
+    pub(crate) fn sqs_request(&self, bytes: usize, grouped: bool) {
+        let (requests, mut usage) = (bytes.div_ceil(64 * 1024).max(1) as u64, self.usage());
+        usage.sqs_requests += requests;
+        usage.fair_queue_requests += if grouped { requests } else { 0 };
+    }
+
+    /// Call this from the log writer.
+    pub fn logged(bytes: usize) {
+        /// CloudWatch adds this to each event that it bills.
+        const OVERHEAD: usize = 26;
+        let _outside_a_function =
+            BILLED_TO.try_with(|cloud| cloud.meter.usage().log_bytes += (bytes + OVERHEAD) as u64);
+    }
+}

@@ -1,0 +1,146 @@
+//! Who may do what.
+
+use crate::digest::fingerprint;
+use crate::id::{KeyId, Uid};
+use crate::time::Time;
+use serde::{Deserialize, Serialize};
+use std::{marker::PhantomData, ops::Deref};
+
+crate::named_enum! {
+    pub enum Role {
+        Publisher = "publisher",
+        Merchant = "merchant",
+        MerchantAdmin = "merchant_admin",
+        Viewer = "viewer",
+        Operator = "operator",
+        IncidentOwner = "incident_owner",
+        Admin = "admin",
+    }
+}
+
+impl Role {
+    /// Whether the role is confined to one merchant.
+    pub fn is_merchant(self) -> bool {
+        matches!(self, Self::Merchant | Self::MerchantAdmin)
+    }
+}
+
+/// An API key as stored. The key itself is shown once and never kept.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ApiKey {
+    pub id: KeyId,
+    pub hash: String,
+    pub name: String,
+    pub role: Role,
+    pub merchant_id: Option<String>,
+    pub created_at: Time,
+}
+
+impl ApiKey {
+    pub fn generate_token() -> String {
+        format!("hlk_{}{}", Uid::random(), Uid::random())
+    }
+
+    pub fn id_of(token: &str) -> KeyId {
+        KeyId(Uid::hash(&[b"key", token.as_bytes()]))
+    }
+
+    pub fn new(token: &str, name: String, role: Role, merchant_id: Option<String>, now: Time) -> Self {
+        Self { id: Self::id_of(token), hash: fingerprint(token.as_bytes()), name, role, merchant_id, created_at: now }
+    }
+
+    pub fn accepts(&self, token: &str) -> bool {
+        self.hash == fingerprint(token.as_bytes())
+    }
+
+    pub fn actor(&self) -> Actor {
+        Actor { name: self.name.clone(), role: self.role, merchant_id: self.merchant_id.clone(), key: Some(self.id) }
+    }
+}
+
+/// Reserves a key's name, which is the audit's `operator_id`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeyName {
+    pub name: String,
+    pub key: KeyId,
+}
+
+/// Whoever is acting, as their credential says.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Actor {
+    pub name: String,
+    pub role: Role,
+    pub merchant_id: Option<String>,
+    pub key: Option<KeyId>,
+}
+
+impl Actor {
+    /// The name under which the service audits its own actions. No key may take it.
+    pub const SYSTEM: &str = "system";
+
+    pub fn system() -> Self {
+        Self { name: Self::SYSTEM.into(), role: Role::Admin, merchant_id: None, key: None }
+    }
+
+    pub fn sees(&self, merchant_id: &str) -> bool {
+        !self.role.is_merchant() || self.merchant_id.as_deref() == Some(merchant_id)
+    }
+
+    pub fn can<P: Permission>(&self) -> bool {
+        P::ROLES.contains(&self.role)
+    }
+
+    pub fn grant<P: Permission>(&self) -> Result<Grant<P>, Forbidden> {
+        if self.can::<P>() {
+            Ok(Grant(self.clone(), PhantomData))
+        } else {
+            Err(Forbidden { role: self.role, allowed: P::ROLES })
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the role {role} may not do this; use a key with one of these roles: {}", .allowed.iter().map(|role| role.as_str()).collect::<Vec<_>>().join(", "))]
+pub struct Forbidden {
+    role: Role,
+    allowed: &'static [Role],
+}
+
+pub trait Permission: Send + Sync {
+    const ROLES: &[Role];
+}
+
+/// Proof that an actor has a permission. Every use case takes one, so none can skip the check.
+pub struct Grant<P>(Actor, PhantomData<P>);
+
+impl<P> Deref for Grant<P> {
+    type Target = Actor;
+
+    fn deref(&self) -> &Actor {
+        &self.0
+    }
+}
+
+macro_rules! permissions {
+    ($($(#[$meta:meta])* $name:ident: $($role:ident)|+;)+) => {$(
+        $(#[$meta])*
+        pub struct $name;
+
+        impl Permission for $name {
+            const ROLES: &[Role] = &[$(Role::$role),+];
+        }
+    )+};
+}
+
+permissions! {
+    Publish: Publisher | Admin;
+    /// Read what a merchant may see.
+    ViewSafe: Merchant | MerchantAdmin | Viewer | Operator | IncidentOwner | Admin;
+    ViewPayload: MerchantAdmin | Viewer | Operator | IncidentOwner | Admin;
+    View: Viewer | Operator | IncidentOwner | Admin;
+    /// Create, edit, test, rotate and activate webhooks.
+    Configure: MerchantAdmin | Operator | IncidentOwner | Admin;
+    Operate: Operator | IncidentOwner | Admin;
+    Approve: IncidentOwner | Admin;
+    Administer: Admin;
+}

@@ -1,0 +1,275 @@
+//! A row of the ledger: one event on its way to one webhook. [`crate::transition`] moves it.
+
+use crate::audit::AuditEntry;
+use crate::event::{Event, Header, Route, Target};
+use crate::id::{ApprovalId, DispatchId, JobId, Uid, WebhookId};
+use crate::rate_limit::Turn;
+use crate::time::Time;
+use crate::verdict::{ErrorClass, Outcome};
+use crate::{breaker::Loss, is_default};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, time::Duration};
+
+/// Longer than the sender's timeout, so an expired lease has no living holder.
+pub const LEASE: Duration = Duration::from_secs(45);
+
+crate::named_enum! {
+    pub enum LedgerStatus {
+        Pending = "pending",
+        Delivering = "delivering",
+        Success = "success",
+        Error = "error",
+        Exhausted = "exhausted",
+    }
+}
+
+crate::named_enum! {
+    pub enum DeliveryStatus {
+        Queued = "queued",
+        Sending = "sending",
+        Delivered = "delivered",
+        RetryScheduled = "retry_scheduled",
+        Failed = "failed",
+        Undeliverable = "undeliverable",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    /// Not a delivery: a marker that the webhook was disabled when the event came. Only recover sees it.
+    Missed,
+    Pending,
+    Delivering(Lease),
+    Delivered,
+    RetryScheduled {
+        at: Time,
+    },
+    /// `repeated`: it failed with the class of the attempt before.
+    Failed {
+        repeated: bool,
+    },
+    Exhausted,
+}
+
+/// The right to make one POST and record its result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lease {
+    pub token: Uid,
+    #[serde(rename = "at")]
+    pub started_at: Time,
+    /// The webhook's epoch and URL when it was taken.
+    pub epoch: u32,
+    pub url: String,
+}
+
+impl Lease {
+    pub fn ends_at(&self) -> Time {
+        self.started_at + LEASE
+    }
+
+    pub fn is_live(&self, now: Time) -> bool {
+        self.ends_at() > now
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Dispatch {
+    pub id: DispatchId,
+    #[serde(rename = "w")]
+    pub webhook: WebhookId,
+    #[serde(rename = "e")]
+    pub event: Header,
+    #[serde(rename = "hash")]
+    pub payload_hash: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lane: u8,
+    pub state: State,
+    /// Rises whenever the row needs a new wake-up, which makes the earlier ones stale.
+    #[serde(rename = "gen", default, skip_serializing_if = "is_default")]
+    pub generation: u32,
+    #[serde(rename = "at")]
+    pub updated_at: Time,
+    /// POSTs in its whole life, the one in flight included.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attempts: u32,
+    /// Those of them that no operator asked for.
+    #[serde(rename = "auto", default, skip_serializing_if = "is_default")]
+    pub automatic_attempts: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub client_errors: u8,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Attempt>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_error: Option<ErrorClass>,
+    #[serde(rename = "done", default, skip_serializing_if = "Option::is_none")]
+    pub delivered_at: Option<Time>,
+    /// It has counted towards its webhook's deactivation.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub counted: bool,
+    /// The statuses for which the service has published its own event.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub announced: Vec<DeliveryStatus>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub manual: Manual,
+    /// Its place in the line of a rate limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn: Option<Turn>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub owed: Vec<Owed>,
+    /// When the sweeper takes the row's wake-up for lost. A first send has only its message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sweep_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sweeps: u32,
+}
+
+/// What operators have done to a row.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Manual {
+    pub replays: u32,
+    /// The times of the latest replays, as many as the cap.
+    pub recent: Vec<Time>,
+    /// The audit entry of a replay that has not ended yet.
+    pub open: Option<Box<AuditEntry>>,
+    /// When the latest replay failed like the attempt before it.
+    pub failed_alike_at: Option<Time>,
+    /// Unspent ones, with the time each expires.
+    pub approvals: Vec<(ApprovalId, Time)>,
+    /// The job that last queued it, and whether it was a missed event then.
+    pub recovered_by: Option<(JobId, bool)>,
+}
+
+/// An attempt, and the row as it stood when the attempt ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    #[serde(rename = "n")]
+    pub number: u32,
+    #[serde(rename = "at")]
+    pub started_at: Time,
+    #[serde(rename = "ms")]
+    pub latency_ms: u32,
+    #[serde(rename = "got")]
+    pub outcome: Outcome,
+    pub url: String,
+    pub status: DeliveryStatus,
+    #[serde(rename = "next", default, skip_serializing_if = "Option::is_none")]
+    pub next_retry_at: Option<Time>,
+    #[serde(rename = "auto")]
+    pub automatic_attempts: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replays: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub manual: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
+}
+
+impl Attempt {
+    pub fn ended_at(&self) -> Time {
+        self.started_at + Duration::from_millis(self.latency_ms.into())
+    }
+}
+
+/// Transport details of a failed or manual attempt, for operators only.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(default)]
+pub struct Evidence {
+    /// Why no answer came.
+    pub error: Option<String>,
+    /// Of at most the first 64 KiB.
+    pub response_body_hash: Option<String>,
+    /// Only allow-listed headers keep their value.
+    pub response_headers: BTreeMap<String, String>,
+    /// The sender invocation's ids, to find its logs.
+    pub request_id: Option<String>,
+    pub trace_id: Option<String>,
+}
+
+/// A consequence of a result, written with it and settled afterwards. Settling one twice is harmless.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Owed {
+    Count { loss: Loss, epoch: u32 },
+    FailedReplay { at: Time },
+    Audit(Box<AuditEntry>),
+    Announce { status: DeliveryStatus, class: ErrorClass, attempts: u32 },
+}
+
+impl Dispatch {
+    pub fn new(event: &Event, target: &Target, payload_hash: &str) -> Self {
+        Self {
+            id: event.dispatch_id(target.webhook),
+            webhook: target.webhook,
+            event: event.header.clone(),
+            payload_hash: payload_hash.to_owned(),
+            lane: target.lane,
+            state: if target.route == Route::Missed { State::Missed } else { State::Pending },
+            generation: 0,
+            updated_at: event.created_at,
+            attempts: 0,
+            automatic_attempts: 0,
+            client_errors: 0,
+            history: Vec::new(),
+            last_error: None,
+            delivered_at: None,
+            counted: false,
+            announced: Vec::new(),
+            manual: Manual::default(),
+            turn: None,
+            owed: Vec::new(),
+            sweep_at: None,
+            sweeps: 0,
+        }
+    }
+
+    /// The event's time.
+    pub fn created_at(&self) -> Time {
+        self.id.0.time()
+    }
+
+    pub fn attempt_id(&self, number: u32) -> String {
+        format!("att_{}_{number}", self.id.0)
+    }
+
+    pub fn is_marker(&self) -> bool {
+        self.state == State::Missed
+    }
+
+    pub fn is_expired(&self, now: Time) -> bool {
+        self.event.expires_at <= now
+    }
+
+    pub fn is_unfinished(&self) -> bool {
+        matches!(self.state, State::Pending | State::Delivering(_) | State::RetryScheduled { .. })
+    }
+
+    pub fn next_retry_at(&self) -> Option<Time> {
+        match self.state {
+            State::RetryScheduled { at } => Some(self.turn.map_or(at, |turn| turn.at.max(at))),
+            _ => None,
+        }
+    }
+
+    pub fn ledger_status(&self) -> LedgerStatus {
+        match self.state {
+            State::Missed | State::Pending => LedgerStatus::Pending,
+            State::Delivering(_) => LedgerStatus::Delivering,
+            State::Delivered => LedgerStatus::Success,
+            State::RetryScheduled { .. } | State::Failed { .. } => LedgerStatus::Error,
+            State::Exhausted => LedgerStatus::Exhausted,
+        }
+    }
+
+    pub fn delivery_status(&self) -> DeliveryStatus {
+        match self.state {
+            State::Missed | State::Pending => DeliveryStatus::Queued,
+            State::Delivering(_) => DeliveryStatus::Sending,
+            State::Delivered => DeliveryStatus::Delivered,
+            State::RetryScheduled { .. } => DeliveryStatus::RetryScheduled,
+            State::Failed { repeated: false } => DeliveryStatus::Failed,
+            State::Failed { repeated: true } | State::Exhausted => DeliveryStatus::Undeliverable,
+        }
+    }
+}

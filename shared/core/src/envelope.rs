@@ -1,0 +1,308 @@
+//! Reads the forms in which events arrive. The payload is never parsed into values, so its bytes stay as sent.
+
+use crate::merchant::OPERATIONS;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use percent_encoding::percent_decode_str;
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+pub const MAX_PAYLOAD_BYTES: usize = 256 * 1024;
+pub const MAX_DEPTH: usize = 127;
+pub const MAX_TEXT_CHARS: usize = 256;
+pub const MAX_BATCH: usize = 100;
+
+/// An event as its publisher wrote it, whatever the form.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Envelope {
+    pub merchant_id: String,
+    pub event_type: String,
+    pub id: Option<String>,
+    /// Part of a CloudEvent's identity.
+    pub source: Option<String>,
+    pub request_id: Option<String>,
+    pub session_id: Option<String>,
+    pub payload: String,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum EnvelopeError {
+    #[error("{0} is not valid JSON: {1}")]
+    Malformed(&'static str, String),
+    #[error("`{0}` {1}")]
+    Field(&'static str, &'static str),
+    #[error("{0}")]
+    Shape(&'static str),
+    #[error("the payload has {0} bytes, and the limit is {MAX_PAYLOAD_BYTES}; send a reference to the large part")]
+    TooLarge(usize),
+    #[error("the payload is nested deeper than {MAX_DEPTH} levels; flatten it")]
+    TooDeep,
+    #[error("the batch has {0} events, and the limit is {MAX_BATCH}; split it")]
+    TooMany(usize),
+    #[error("`merchant_id` {OPERATIONS} is reserved for the service's own events")]
+    Reserved,
+}
+
+use EnvelopeError::{Field, Malformed, Shape};
+type Result<T> = std::result::Result<T, EnvelopeError>;
+
+/// Reads one event: native, CloudEvents or EventBridge, bare or inside an SNS notification.
+pub fn parse(body: &str) -> Result<Envelope> {
+    let fields = Fields::of_event("the event", body)?;
+    if fields.get("Type")?.is_none_or(|kind| kind.get() != r#""Notification""#) || fields.get("Message")?.is_none() {
+        return parse_bare(&fields);
+    }
+    let message = fields.string("Message")?;
+    let mut envelope = parse_bare(&Fields::of_event("the SNS `Message`", &message)?)?;
+    if envelope.id.is_none() {
+        envelope.id = fields.text("MessageId")?;
+    }
+    Ok(envelope)
+}
+
+/// Splits a JSON array into its events, unread, so that a bad one spoils only itself.
+pub fn split_batch(body: &str) -> Result<Vec<&str>> {
+    let events: Vec<&RawValue> = serde_json::from_str(without_bom(body)).map_err(|error| match error.is_data() {
+        true => Shape("a batch must be a JSON array of events"),
+        false => Malformed("the batch", error.to_string()),
+    })?;
+    if events.len() > MAX_BATCH {
+        return Err(EnvelopeError::TooMany(events.len()));
+    }
+    Ok(events.into_iter().map(RawValue::get).collect())
+}
+
+/// Reads a CloudEvent in binary mode: attributes in `ce-` headers, the payload as the body.
+pub fn parse_binary(headers: &http::HeaderMap, body: &str) -> Result<Envelope> {
+    let header = |name: &'static str| {
+        let Some(value) = headers.get(name) else { return Ok(None) };
+        let text = String::from_utf8_lossy(value.as_bytes());
+        let decoded =
+            percent_decode_str(&text).decode_utf8().map_err(|_| Field(name, "is not percent-encoded UTF-8"))?;
+        checked_text(name, decoded.into_owned()).map(Some)
+    };
+    let required = |name| header(name)?.ok_or(Field(name, "is missing; send it as a header"));
+    check_version("ce-specversion", &required("ce-specversion")?)?;
+    Draft {
+        merchant_id: header("ce-merchantid")?,
+        merchant_field: "ce-merchantid` or `merchant_id",
+        event_type: required("ce-type")?,
+        id: Some(required("ce-id")?),
+        source: Some(required("ce-source")?),
+        request_id: header("ce-requestid")?,
+        session_id: header("ce-sessionid")?,
+        payload: json_text("the body", body)?,
+    }
+    .finish()
+}
+
+fn parse_bare(fields: &Fields) -> Result<Envelope> {
+    if let Some(version) = fields.text("specversion")? {
+        check_version("specversion", &version)?;
+        parse_cloud_event(fields)
+    } else if fields.get("detail-type")?.is_some() {
+        parse_event_bridge(fields)
+    } else {
+        Draft {
+            merchant_id: Some(fields.required("merchant_id")?),
+            merchant_field: "merchant_id",
+            event_type: fields.required("event")?,
+            id: fields.text("id")?,
+            source: None,
+            request_id: fields.text("request_id")?,
+            session_id: fields.text("session_id")?,
+            payload: fields.payload("data")?,
+        }
+        .finish()
+    }
+}
+
+fn parse_cloud_event(fields: &Fields) -> Result<Envelope> {
+    let decoded;
+    let payload = match (fields.get("data")?, fields.get("data_base64")?.filter(|raw| raw.get() != "null")) {
+        (Some(data), Some(_)) if data.get() != "null" => return Err(Shape("send `data` or `data_base64`, not both")),
+        (_, Some(_)) => {
+            let bytes = BASE64_STANDARD.decode(fields.string("data_base64")?).ok();
+            let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+            decoded = text.ok_or(Field("data_base64", "must be the base64 of UTF-8 JSON"))?;
+            json_text("the content of `data_base64`", &decoded)?
+        }
+        (_, None) => fields.payload("data")?,
+    };
+    Draft {
+        merchant_id: fields.text("merchantid")?,
+        merchant_field: "merchantid` or `data.merchant_id",
+        event_type: fields.required("type")?,
+        id: Some(fields.required("id")?),
+        source: Some(fields.required("source")?),
+        request_id: fields.text("requestid")?,
+        session_id: fields.text("sessionid")?,
+        payload,
+    }
+    .finish()
+}
+
+fn parse_event_bridge(fields: &Fields) -> Result<Envelope> {
+    let payload = fields.payload("detail")?;
+    let key = Fields::of_payload(payload).text("idempotency_key")?;
+    Draft {
+        merchant_id: None,
+        merchant_field: "detail.merchant_id",
+        event_type: fields.required("detail-type")?,
+        id: if key.is_some() { key } else { fields.text("id")? },
+        source: None,
+        request_id: None,
+        session_id: None,
+        payload,
+    }
+    .finish()
+}
+
+/// What the envelope said. The payload's top level fills the gaps.
+struct Draft<'a> {
+    merchant_id: Option<String>,
+    merchant_field: &'static str,
+    event_type: String,
+    id: Option<String>,
+    source: Option<String>,
+    request_id: Option<String>,
+    session_id: Option<String>,
+    payload: &'a str,
+}
+
+impl Draft<'_> {
+    fn finish(self) -> Result<Envelope> {
+        check_payload(self.payload)?;
+        let inner = Fields::of_payload(self.payload);
+        let merchant_id = match self.merchant_id {
+            Some(merchant_id) => merchant_id,
+            None => inner.text("merchant_id")?.ok_or(Field(self.merchant_field, MISSING))?,
+        };
+        if merchant_id.trim() == OPERATIONS {
+            return Err(EnvelopeError::Reserved);
+        }
+        Ok(Envelope {
+            merchant_id: merchant_id.trim().to_owned(),
+            event_type: self.event_type,
+            id: self.id,
+            source: self.source,
+            // The payload is the publisher's business: an odd value there is just not searchable.
+            request_id: self.request_id.or_else(|| inner.text("request_id").ok()?),
+            session_id: self.session_id.or_else(|| inner.text("session_id").ok()?),
+            payload: self.payload.to_owned(),
+        })
+    }
+}
+
+pub fn check_payload(payload: &str) -> Result<()> {
+    if payload.len() > MAX_PAYLOAD_BYTES {
+        return Err(EnvelopeError::TooLarge(payload.len()));
+    }
+    if payload.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count() <= MAX_DEPTH {
+        return Ok(());
+    }
+    let (mut depth, mut in_string, mut bytes) = (0usize, false, payload.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            return Err(EnvelopeError::TooDeep);
+        }
+    }
+    Ok(())
+}
+
+/// The rule for every id, type and name that people choose.
+pub fn checked_text(field: &'static str, text: String) -> Result<String> {
+    if text.trim().is_empty() {
+        Err(Field(field, "must not be empty"))
+    } else if text.chars().nth(MAX_TEXT_CHARS).is_some() {
+        Err(Field(field, "is longer than 256 characters"))
+    } else {
+        Ok(text)
+    }
+}
+
+pub fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
+fn check_version(field: &'static str, version: &str) -> Result<()> {
+    if version == "1.0" { Ok(()) } else { Err(Field(field, "must be \"1.0\"")) }
+}
+
+fn json_text<'a>(what: &'static str, text: &'a str) -> Result<&'a str> {
+    serde_json::from_str(without_bom(text)).map(RawValue::get).map_err(|error| Malformed(what, error.to_string()))
+}
+
+const MISSING: &str = "is missing";
+
+/// An object's members, with their values unread.
+#[derive(Default)]
+struct Fields<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'a> Fields<'a> {
+    fn of_event(what: &'static str, text: &'a str) -> Result<Self> {
+        serde_json::from_str(without_bom(text)).map_err(|error| match error.is_data() {
+            true => Shape("an event must be one JSON object, with `merchant_id`, `event` and `data`"),
+            false => Malformed(what, error.to_string()),
+        })
+    }
+
+    fn of_payload(payload: &'a str) -> Self {
+        serde_json::from_str(payload).unwrap_or_default()
+    }
+
+    fn get(&self, name: &'static str) -> Result<Option<&'a RawValue>> {
+        let mut values = self.0.iter().filter(|(key, _)| key == name).map(|(_, value)| *value);
+        match (values.next(), values.next()) {
+            (value, None) => Ok(value),
+            _ => Err(Field(name, "appears twice")),
+        }
+    }
+
+    fn payload(&self, name: &'static str) -> Result<&'a str> {
+        self.get(name)?.map(RawValue::get).ok_or(Field(name, "is missing; it holds the payload, any JSON value"))
+    }
+
+    fn string(&self, name: &'static str) -> Result<String> {
+        let raw = self.get(name)?.ok_or(Field(name, MISSING))?;
+        serde_json::from_str(raw.get()).map_err(|_| Field(name, "must be a string"))
+    }
+
+    fn text(&self, name: &'static str) -> Result<Option<String>> {
+        let Some(raw) = self.get(name)?.map(RawValue::get).filter(|raw| *raw != "null") else { return Ok(None) };
+        let is_integer = raw.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+        let text = if is_integer { Ok(raw.to_owned()) } else { serde_json::from_str(raw) };
+        checked_text(name, text.map_err(|_| Field(name, "must be a string or an integer"))?).map(Some)
+    }
+
+    fn required(&self, name: &'static str) -> Result<String> {
+        self.text(name)?.ok_or(Field(name, MISSING))
+    }
+}
+
+impl<'de> Deserialize<'de> for Fields<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Fields<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> std::result::Result<Self, A::Error> {
+        while let Some(entry) = map.next_entry()? {
+            self.0.push(entry);
+        }
+        Ok(self)
+    }
+}

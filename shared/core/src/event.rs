@@ -1,0 +1,150 @@
+//! An accepted event. Its time and targets are fixed when it is first stored, and it never changes.
+
+use crate::envelope::Envelope;
+use crate::id::{DispatchId, Uid, WebhookId};
+use crate::time::Time;
+use crate::webhook::Webhook;
+use serde::{Deserialize, Serialize};
+use std::cell::LazyCell;
+
+/// Where an event is stored: the hash of its merchant and id, then of its CloudEvents source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct EventKey(pub Uid, pub Option<Uid>);
+
+impl EventKey {
+    pub fn new(merchant_id: &str, id: &str, source: Option<&str>) -> Self {
+        Self(Uid::hash(&[merchant_id.as_bytes(), id.as_bytes()]), source.map(|source| Uid::hash(&[source.as_bytes()])))
+    }
+}
+
+/// What an event and each of its rows say about it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    #[serde(rename = "m")]
+    pub merchant_id: String,
+    #[serde(rename = "t")]
+    pub event_type: String,
+    #[serde(rename = "i")]
+    pub id: String,
+    #[serde(rename = "s", default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    #[serde(rename = "rq", default, skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<String>,
+    #[serde(rename = "ss", default, skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<String>,
+    #[serde(rename = "x")]
+    pub expires_at: Time,
+}
+
+impl Header {
+    pub fn key(&self) -> EventKey {
+        EventKey::new(&self.merchant_id, &self.id, self.source.as_deref())
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Event {
+    #[serde(rename = "h")]
+    pub header: Header,
+    #[serde(rename = "at")]
+    pub created_at: Time,
+    /// The webhooks that subscribed to its type when it was accepted.
+    #[serde(rename = "to")]
+    pub targets: Vec<Target>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Target {
+    #[serde(rename = "w")]
+    pub webhook: WebhookId,
+    #[serde(rename = "r", default, skip_serializing_if = "crate::is_default")]
+    pub route: Route,
+    /// Which of the webhook's index partitions holds the row.
+    #[serde(rename = "l", default, skip_serializing_if = "crate::is_default")]
+    pub lane: u8,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Route {
+    #[default]
+    Send,
+    /// The webhook was disabled. Recover can still deliver it.
+    Missed,
+    Filtered,
+}
+
+impl Event {
+    /// Routes `envelope` to its merchant's `webhooks`, and returns the event with its payload.
+    /// `fallback_id` is the identity of an event that brought none.
+    pub fn accept(
+        envelope: Envelope,
+        fallback_id: Option<String>,
+        webhooks: &[Webhook],
+        now: Time,
+        expires_at: Time,
+    ) -> (Self, String) {
+        let Envelope { merchant_id, event_type, id, source, request_id, session_id, payload } = envelope;
+        let parsed = LazyCell::new(|| serde_json::from_str(&payload).ok());
+        let target = |webhook: &Webhook| {
+            // Valid JSON that has no value form, such as the number 1e999, is delivered rather than dropped.
+            let excluded = webhook.controls.filter.as_ref().is_some_and(|filter| {
+                parsed.as_ref().is_some_and(|payload: &serde_json::Value| !filter.matches(payload))
+            });
+            let route = match (excluded, webhook.is_active()) {
+                (true, _) => Route::Filtered,
+                (false, true) => Route::Send,
+                (false, false) => Route::Missed,
+            };
+            Target { webhook: webhook.id, route, lane: Uid::random().shard(webhook.lanes) }
+        };
+        let subscribed = webhooks.iter().filter(|webhook| !webhook.is_deleted() && webhook.events.matches(&event_type));
+        let targets = subscribed.map(target).collect();
+        let id = id.or(fallback_id).unwrap_or_else(|| format!("evt_{}", Uid::random().at(now)));
+        let header = Header { merchant_id, event_type, id, source, request_id, session_id, expires_at };
+        (Self { header, created_at: now, targets }, payload)
+    }
+
+    pub fn dispatch_id(&self, webhook: WebhookId) -> DispatchId {
+        let Header { merchant_id, id, source, .. } = &self.header;
+        let source = source.as_deref().unwrap_or_default();
+        let parts = [merchant_id.as_bytes(), id.as_bytes(), source.as_bytes(), &webhook.0.bytes()];
+        DispatchId(Uid::hash(&parts).at(self.created_at))
+    }
+
+    pub fn routed(&self, route: Route) -> impl Iterator<Item = &Target> {
+        self.targets.iter().filter(move |target| target.route == route)
+    }
+
+    /// Its position in a list of events.
+    pub fn order(&self) -> Uid {
+        let EventKey(id, source) = self.header.key();
+        Uid::hash(&[&id.bytes(), &source.unwrap_or_default().bytes()]).at(self.created_at)
+    }
+
+    /// The entries that make the event findable by its session and request ids.
+    pub fn mentions(&self) -> Vec<Mention> {
+        let Header { request_id, session_id, .. } = &self.header;
+        let mut terms: Vec<_> = [request_id, session_id].into_iter().flatten().map(|id| Mention::term(id)).collect();
+        terms.dedup();
+        let mention =
+            |term| Mention { term, order: self.order(), event: self.header.key(), expires_at: self.header.expires_at };
+        terms.into_iter().map(mention).collect()
+    }
+}
+
+/// Points from a session or request id to an event.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mention {
+    pub term: Uid,
+    pub order: Uid,
+    pub event: EventKey,
+    pub expires_at: Time,
+}
+
+impl Mention {
+    /// Tickets quote ids with stray spaces and in any case.
+    pub fn term(text: &str) -> Uid {
+        Uid::hash(&[text.trim().to_lowercase().as_bytes()])
+    }
+}

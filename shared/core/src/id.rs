@@ -1,0 +1,128 @@
+//! Identifiers: 128 bits, written so that text order is numeric order.
+//!
+//! Most start with 48 bits of time, so a list by id is a list by age.
+
+use crate::{digest, time::Time};
+use data_encoding::BASE32_DNSSEC;
+use std::{fmt, str::FromStr};
+
+const TAIL_BITS: u32 = 80;
+const TAIL: u128 = (1 << TAIL_BITS) - 1;
+
+/// An identifier without a prefix: a hash, a token or a position in a list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Uid(u128);
+
+impl Uid {
+    pub const MIN: Self = Self(0);
+    pub const MAX: Self = Self(u128::MAX);
+
+    pub fn random() -> Self {
+        Self(rand::random())
+    }
+
+    pub fn hash(parts: &[&[u8]]) -> Self {
+        Self(u128::from_be_bytes(*digest::of_parts(parts).first_chunk().expect("a digest has 32 bytes")))
+    }
+
+    /// The same identifier, moved to sort at `time`.
+    pub fn at(self, time: Time) -> Self {
+        Self(u128::from(time.millis()) << TAIL_BITS | self.0 & TAIL)
+    }
+
+    pub fn first_at(time: Time) -> Self {
+        Self(0).at(time)
+    }
+
+    pub fn last_at(time: Time) -> Self {
+        Self::MAX.at(time)
+    }
+
+    pub fn time(self) -> Time {
+        Time::from_millis((self.0 >> TAIL_BITS) as u64)
+    }
+
+    pub fn previous(self) -> Self {
+        Self(self.0.saturating_sub(1))
+    }
+
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
+
+    /// An even spread over `0..count`.
+    pub fn shard(self, count: u8) -> u8 {
+        (self.0 as u32 % u32::from(count.max(1))) as u8
+    }
+
+    pub fn bytes(self) -> [u8; 16] {
+        self.0.to_be_bytes()
+    }
+}
+
+impl fmt::Display for Uid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(BASE32_DNSSEC.encode_mut_str(&self.bytes(), &mut [0; 26]))
+    }
+}
+
+impl FromStr for Uid {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut bytes = [0; 16];
+        if text.len() == 26 && BASE32_DNSSEC.decode_mut(text.as_bytes(), &mut bytes).is_ok() {
+            Ok(Self(u128::from_be_bytes(bytes)))
+        } else {
+            Err("not an identifier that this service issued")
+        }
+    }
+}
+
+crate::as_text!(Uid, |schema| schema);
+
+macro_rules! prefixed {
+    ($($(#[$meta:meta])* $name:ident $prefix:literal;)+) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub Uid);
+
+        impl $name {
+            pub fn new(now: Time) -> Self {
+                Self(Uid::random().at(now))
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str($prefix)?;
+                self.0.fmt(f)
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = &'static str;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                let parts = text.trim().split_at_checked($prefix.len());
+                let rest = parts.filter(|(prefix, _)| prefix.eq_ignore_ascii_case($prefix));
+                let uid = rest.and_then(|(_, rest)| rest.parse().ok());
+                uid.map(Self).ok_or(concat!("expected an id: `", $prefix, "` and 26 letters and digits"))
+            }
+        }
+
+        crate::as_text!($name, |schema| schema.pattern(Some(concat!("^", $prefix, "[0-9a-v]{25}[048cgkos]$"))));
+    )+};
+}
+
+prefixed! {
+    /// Derived from the event and the webhook, so that routing twice finds the same row.
+    DispatchId "dlv_";
+    WebhookId "wh_";
+    ApprovalId "apr_";
+    AuditId "aud_";
+    JobId "job_";
+    /// A hash of the key itself, so that one read authenticates.
+    KeyId "key_";
+    RejectedId "rej_";
+}

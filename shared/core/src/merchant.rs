@@ -1,0 +1,104 @@
+//! A merchant's list of webhooks, and the count of all webhooks by standing.
+
+use crate::id::{Uid, WebhookId};
+use crate::time::Time;
+use crate::webhook::{DisabledReason, Standing, Webhook};
+use serde::{Deserialize, Serialize};
+
+/// The merchant whose events are the service's own announcements.
+pub const OPERATIONS: &str = "_operations";
+pub const MAX_WEBHOOKS: usize = 500;
+
+/// Rewritten with every change to one of its webhooks, so that its version tells a cache when to reload.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Merchant {
+    pub id: String,
+    pub members: Vec<Member>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Member {
+    pub id: WebhookId,
+    /// The hash of its `external_id`.
+    #[serde(rename = "x", default, skip_serializing_if = "Option::is_none")]
+    external: Option<Uid>,
+    /// Set once it is deleted.
+    #[serde(rename = "until", default, skip_serializing_if = "Option::is_none")]
+    keep_until: Option<Time>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Unwelcome {
+    ExternalIdTaken(WebhookId),
+    Full,
+}
+
+impl Merchant {
+    pub fn new(id: String) -> Self {
+        Self { id, members: Vec::new() }
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = WebhookId> {
+        self.members.iter().filter(|member| member.keep_until.is_none()).map(|member| member.id)
+    }
+
+    pub fn by_external_id(&self, external_id: &str) -> Option<WebhookId> {
+        let hash = Some(Uid::hash(&[external_id.as_bytes()]));
+        self.members.iter().find(|member| member.external == hash).map(|member| member.id)
+    }
+
+    /// Adds the webhook, or records its change.
+    pub fn record(&mut self, webhook: &Webhook, now: Time) -> Result<(), Unwelcome> {
+        self.members.retain(|member| member.id != webhook.id && member.keep_until.is_none_or(|until| until > now));
+        let live = self.live().count();
+        let mut member = Member { id: webhook.id, external: None, keep_until: None };
+        if let Standing::Deleted { keep_until, .. } = webhook.standing {
+            member.keep_until = Some(keep_until);
+            if self.members.len() - live >= MAX_WEBHOOKS {
+                let oldest = self.members.iter().position(|member| member.keep_until.is_some());
+                self.members.remove(oldest.expect("some are deleted"));
+            }
+        } else if let Some(holder) = webhook.external_id.as_ref().and_then(|id| self.by_external_id(id)) {
+            return Err(Unwelcome::ExternalIdTaken(holder));
+        } else if live >= MAX_WEBHOOKS {
+            return Err(Unwelcome::Full);
+        } else {
+            member.external = webhook.external_id.as_ref().map(|id| Uid::hash(&[id.as_bytes()]));
+        }
+        self.members.push(member);
+        Ok(())
+    }
+}
+
+/// One shard of the webhook counts. It changes in the same transaction as the webhook, so the sum is exact.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Census {
+    pub shard: u8,
+    pub active: u64,
+    pub disabled_auto: u64,
+    pub disabled_manual: u64,
+    pub rotation_required: u64,
+}
+
+impl Census {
+    pub const SHARDS: u8 = 16;
+
+    pub fn record(&mut self, before: Option<Standing>, after: Standing) {
+        if let Some(count) = before.and_then(|standing| self.count_of(standing)) {
+            *count = count.saturating_sub(1);
+        }
+        if let Some(count) = self.count_of(after) {
+            *count += 1;
+        }
+    }
+
+    fn count_of(&mut self, standing: Standing) -> Option<&mut u64> {
+        match standing {
+            Standing::Active => Some(&mut self.active),
+            Standing::Disabled { reason: DisabledReason::ConsecutiveFailures, .. } => Some(&mut self.disabled_auto),
+            Standing::Disabled { reason: DisabledReason::Manual, .. } => Some(&mut self.disabled_manual),
+            Standing::Disabled { reason: DisabledReason::RotationRequired, .. } => Some(&mut self.rotation_required),
+            Standing::Deleted { .. } => None,
+        }
+    }
+}

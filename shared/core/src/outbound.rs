@@ -1,0 +1,103 @@
+//! The request that a subscriber receives.
+
+use crate::controls::BodyStyle;
+use crate::endpoint;
+use crate::event::Header;
+use crate::time::Time;
+use crate::webhook::Credentials;
+use http::{HeaderMap, HeaderName, HeaderValue, header};
+use serde::Serialize;
+use url::Url;
+
+const USER_AGENT: &str = concat!("hookledger/", env!("CARGO_PKG_VERSION"));
+
+/// The envelope around a payload, in the order it is written.
+#[derive(Serialize)]
+pub struct Message<'a> {
+    pub id: &'a str,
+    pub event: &'a str,
+    pub event_id: &'a str,
+    pub merchant_id: &'a str,
+    pub created_at: Time,
+    pub attempt: u32,
+    #[serde(skip)]
+    pub payload: &'a str,
+}
+
+/// A POST, ready to leave.
+pub struct Post {
+    /// Without user and password.
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Post {
+    pub fn new(mut url: Url, content_type: &'static str, body: Vec<u8>) -> Self {
+        let basic = endpoint::take_basic_auth(&mut url);
+        let mut headers = HeaderMap::with_capacity(8);
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+        headers.insert(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
+        let mut post = Self { url, headers, body };
+        if let Some(basic) = basic {
+            post.set("authorization", &basic);
+        }
+        post
+    }
+
+    /// Names and values are checked where they enter the service.
+    pub fn set(&mut self, name: &str, value: &str) {
+        if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
+            self.headers.insert(name, value);
+        }
+    }
+}
+
+impl<'a> Message<'a> {
+    pub fn new(id: &'a str, event: &'a Header, created_at: Time, attempt: u32, payload: &'a str) -> Self {
+        Self {
+            id,
+            event: &event.event_type,
+            event_id: &event.id,
+            merchant_id: &event.merchant_id,
+            created_at,
+            attempt,
+            payload,
+        }
+    }
+
+    fn body(&self, style: BodyStyle) -> Vec<u8> {
+        if style == BodyStyle::Raw {
+            return self.payload.into();
+        }
+        let mut body = Vec::with_capacity(self.payload.len() + 256);
+        serde_json::to_writer(&mut body, self).expect("the envelope is plain data");
+        body.pop();
+        for part in [r#","data":"#, self.payload, "}"] {
+            body.extend_from_slice(part.as_bytes());
+        }
+        body
+    }
+
+    /// `now` decides which secrets sign. `timestamp` is the real time, which the subscriber checks.
+    pub fn sign(&self, url: Url, credentials: &Credentials, style: BodyStyle, now: Time, timestamp: u64) -> Post {
+        let mut post = Post::new(url, "application/json", self.body(style));
+        for (name, value) in &credentials.headers {
+            post.set(name, value);
+        }
+        for (name, value) in credentials
+            .legacy_signature
+            .iter()
+            .flat_map(|old| old.headers(self.id, timestamp, &post.body))
+            .collect::<Vec<_>>()
+        {
+            post.set(name, &value);
+        }
+        let signatures: Vec<_> =
+            credentials.signing_secrets(now).map(|secret| secret.sign(self.id, timestamp, &post.body)).collect();
+        post.set("webhook-id", self.id);
+        post.set("webhook-timestamp", &timestamp.to_string());
+        post.set("webhook-signature", &signatures.join(" "));
+        post
+    }
+}

@@ -1,0 +1,52 @@
+//! Which event types a webhook wants.
+
+use crate::envelope::MAX_TEXT_CHARS;
+use serde::{Deserialize, Serialize};
+
+const MAX_PATTERNS: usize = 100;
+
+/// Exact types, prefixes such as `invoice.*`, or `*`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Subscription(Vec<String>);
+
+impl Subscription {
+    pub fn new(typed: Vec<String>) -> Result<Self, String> {
+        if typed.is_empty() || typed.len() > MAX_PATTERNS {
+            return Err(format!("needs 1 to {MAX_PATTERNS} entries; use [\"*\"] for every event"));
+        }
+        let mut patterns: Vec<String> = Vec::new();
+        for pattern in typed.iter().map(|pattern| pattern.trim()) {
+            if pattern.is_empty() || pattern.chars().count() > MAX_TEXT_CHARS {
+                return Err(format!("has an entry that is empty or longer than {MAX_TEXT_CHARS} characters"));
+            }
+            if pattern.strip_suffix('*').unwrap_or(pattern).contains('*') {
+                return Err(format!("has {pattern:?}, but `*` may only come last, as in invoice.*"));
+            }
+            if !patterns.iter().any(|known| known == pattern) {
+                patterns.push(pattern.to_owned());
+            }
+        }
+        Ok(Self(patterns))
+    }
+
+    pub fn matches(&self, event_type: &str) -> bool {
+        self.0.iter().any(|pattern| type_matches(pattern, event_type))
+    }
+
+    pub fn patterns(&self) -> &[String] {
+        &self.0
+    }
+}
+
+pub fn type_matches(pattern: &str, event_type: &str) -> bool {
+    match pattern.strip_suffix('*') {
+        Some(prefix) => event_type.trim().starts_with(prefix),
+        None => event_type.trim() == pattern,
+    }
+}
+
+impl Default for Subscription {
+    fn default() -> Self {
+        Self(vec!["*".into()])
+    }
+}

@@ -1,0 +1,247 @@
+//! The state machine. First sends, retries and replays all take these steps.
+
+use crate::backoff::{self, MAX_ATTEMPTS, SWEEP_GRACE};
+use crate::breaker::Loss;
+use crate::dispatch::{Attempt, DeliveryStatus, Dispatch, Evidence, Lease, Owed, State};
+use crate::id::Uid;
+use crate::merchant::OPERATIONS;
+use crate::rate_limit::Turn;
+use crate::time::Time;
+use crate::verdict::{ErrorClass, Outcome, Verdict};
+use crate::webhook::Webhook;
+use std::time::Duration;
+
+/// The first five attempts and the latest ones stay in the row. The audit keeps every replay.
+const MAX_HISTORY: usize = 50;
+
+/// What a wake-up should do with a row.
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    /// The row is finished, or a newer wake-up is responsible for it.
+    Nothing,
+    /// Too early, or another sender holds the lease.
+    ComeBackAt(Time),
+    /// A sender died holding the lease.
+    RecordInterruption,
+    /// End it without a POST.
+    Close(ErrorClass),
+    Send,
+}
+
+/// What became of a POST.
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub outcome: Outcome,
+    pub started_at: Time,
+    pub ended_at: Time,
+    pub retry_after: Option<String>,
+    pub evidence: Evidence,
+}
+
+impl Report {
+    pub fn latency_ms(&self) -> u32 {
+        self.ended_at.since(self.started_at).as_millis().try_into().unwrap_or(u32::MAX)
+    }
+}
+
+impl Dispatch {
+    pub fn step(&self, generation: u32, webhook: Option<&Webhook>, now: Time) -> Step {
+        if generation != self.generation || !self.is_unfinished() {
+            return Step::Nothing;
+        }
+        if let State::Delivering(lease) = &self.state {
+            return if lease.is_live(now) { Step::ComeBackAt(lease.ends_at()) } else { Step::RecordInterruption };
+        }
+        let limit = webhook.and_then(|webhook| webhook.controls.rate_limit);
+        let turn = self.turn.filter(|turn| Some(turn.limit) == limit).map(|turn| turn.at);
+        let retry = if let State::RetryScheduled { at } = self.state { Some(at) } else { None };
+        match turn.max(retry) {
+            Some(due) if due > now => Step::ComeBackAt(due),
+            _ if !webhook.is_some_and(Webhook::is_active) => Step::Close(ErrorClass::WebhookDisabled),
+            _ if self.is_expired(now) => Step::Close(ErrorClass::EventExpired),
+            _ => Step::Send,
+        }
+    }
+
+    /// When its current generation should be woken, if it is waiting.
+    pub fn wake_at(&self) -> Option<Time> {
+        match self.state {
+            State::Pending => Some(self.turn.map_or(self.updated_at, |turn| turn.at)),
+            _ => self.next_retry_at(),
+        }
+    }
+
+    pub fn holds(&self, token: Uid) -> bool {
+        matches!(&self.state, State::Delivering(lease) if lease.token == token)
+    }
+
+    pub fn claim(&mut self, token: Uid, webhook: &Webhook, now: Time) {
+        self.state =
+            State::Delivering(Lease { token, started_at: now, epoch: webhook.epoch, url: webhook.url.clone() });
+        self.attempts += 1;
+        self.automatic_attempts += u32::from(self.manual.open.is_none());
+        (self.turn, self.updated_at) = (None, now);
+    }
+
+    /// Gives a claim back, for a fault of ours that kept the POST from leaving.
+    pub fn release(&mut self, now: Time) {
+        self.attempts -= 1;
+        self.automatic_attempts -= u32::from(self.manual.open.is_none());
+        self.state = if self.last_error.is_some() { State::RetryScheduled { at: now } } else { State::Pending };
+        self.updated_at = now;
+    }
+
+    /// Puts the row in a rate limit's line. It spends no attempt.
+    pub fn wait_for(&mut self, turn: Turn, now: Time) {
+        self.turn = Some(turn);
+        self.rearm(turn.at, now);
+    }
+
+    /// Ends the row without a POST.
+    pub fn close(&mut self, class: ErrorClass, now: Time) {
+        self.state = State::Failed { repeated: false };
+        (self.last_error, self.turn) = (Some(class), None);
+        self.conclude(None, now);
+    }
+
+    /// Records the attempt of a sender that died. Nobody knows whether the POST arrived.
+    pub fn interrupt(&mut self, webhook: Option<&Webhook>, now: Time) {
+        let State::Delivering(lease) = &self.state else { return };
+        let evidence =
+            Evidence { error: Some("the sender stopped before it recorded a result".into()), ..Evidence::default() };
+        let (outcome, at) = (Outcome::NoAnswer(ErrorClass::Interrupted), lease.started_at);
+        self.finish(Report { outcome, started_at: at, ended_at: at, retry_after: None, evidence }, webhook, now);
+    }
+
+    /// Records the result of the POST in flight. `webhook` is as it stands after the POST.
+    pub fn finish(&mut self, report: Report, webhook: Option<&Webhook>, now: Time) {
+        let State::Delivering(lease) = self.state.clone() else { return };
+        let class = report.outcome.class();
+        let repeated = class.is_some() && self.history.last().is_some_and(|last| last.outcome.class() == class);
+        let active = webhook.filter(|webhook| webhook.is_active());
+        self.state = self.state_after(&report, active, repeated);
+        self.last_error = class;
+        if class.is_none() {
+            self.delivered_at = Some(report.ended_at);
+        }
+
+        let lost =
+            matches!(self.state, State::Failed { .. } | State::Exhausted) && class != Some(ErrorClass::Interrupted);
+        let current = active.is_some_and(|webhook| webhook.epoch == lease.epoch);
+        if lost && current && !self.counted && self.delivered_at.is_none() {
+            self.counted = true;
+            let loss = Loss { id: self.id, started_at: report.started_at, ended_at: report.ended_at };
+            self.owed.push(Owed::Count { loss, epoch: lease.epoch });
+        }
+
+        let manual = self.manual.open.is_some();
+        if manual || !repeated {
+            // Our own crash says nothing about the endpoint.
+            let alike = manual && repeated && class != Some(ErrorClass::Interrupted);
+            self.manual.failed_alike_at = alike.then_some(report.started_at);
+        }
+        if self.manual.failed_alike_at.is_some() {
+            self.owed.push(Owed::FailedReplay { at: report.started_at });
+        }
+
+        let attempt = Attempt {
+            number: self.attempts,
+            started_at: report.started_at,
+            latency_ms: report.latency_ms(),
+            outcome: report.outcome,
+            url: lease.url,
+            status: self.delivery_status(),
+            next_retry_at: self.next_retry_at(),
+            automatic_attempts: self.automatic_attempts,
+            replays: self.manual.replays,
+            manual,
+            evidence: (manual || class.is_some()).then_some(report.evidence),
+        };
+        self.conclude(Some(&attempt), now);
+        if self.history.len() == MAX_HISTORY {
+            self.history.remove(MAX_ATTEMPTS as usize);
+        }
+        self.history.push(attempt);
+    }
+
+    fn state_after(&mut self, report: &Report, active: Option<&Webhook>, repeated: bool) -> State {
+        let controls = active.map(|webhook| &webhook.controls);
+        let scheduled = backoff::wait_after(self.attempts);
+        let wait = match report.outcome.verdict() {
+            Verdict::Delivered => return State::Delivered,
+            Verdict::Retry(ErrorClass::Interrupted) => scheduled.map(|_| Duration::ZERO),
+            Verdict::Retry(_) => {
+                let honored = controls.is_some_and(|controls| controls.honor_retry_after)
+                    && matches!(report.outcome, Outcome::Status(429 | 503));
+                let header = report.retry_after.as_deref().filter(|_| honored);
+                let asked = header.and_then(|header| backoff::retry_after(header, report.ended_at));
+                scheduled.map(|wait| wait.max(asked.unwrap_or_default()))
+            }
+            Verdict::RetryOnBudget(_) if controls.is_some_and(|set| self.client_errors < set.client_error_retries) => {
+                self.client_errors += 1;
+                scheduled
+            }
+            // The cached OAuth token may have been revoked: try once more with a new one.
+            Verdict::Terminal(_)
+                if report.outcome == Outcome::Status(401)
+                    && !repeated
+                    && scheduled.is_some()
+                    && controls.is_some_and(|controls| controls.oauth2.is_some()) =>
+            {
+                Some(Duration::ZERO)
+            }
+            Verdict::RetryOnBudget(_) | Verdict::Terminal(_) => return State::Failed { repeated },
+        };
+        match wait {
+            None => State::Exhausted,
+            Some(wait) if active.is_some() => State::RetryScheduled { at: report.ended_at + wait },
+            Some(_) => State::Failed { repeated: false },
+        }
+    }
+
+    /// Notes what follows from the new state, so that one write covers all of it.
+    fn conclude(&mut self, attempt: Option<&Attempt>, now: Time) {
+        let status = self.delivery_status();
+        if let Some(requested) = self.manual.open.take() {
+            self.owed.push(Owed::Audit(Box::new(requested.completed(self, attempt, now))));
+        }
+        if let (DeliveryStatus::Failed | DeliveryStatus::Undeliverable, Some(class)) = (status, self.last_error)
+            && self.event.merchant_id != OPERATIONS
+            && !self.announced.contains(&status)
+        {
+            self.announced.push(status);
+            self.owed.push(Owed::Announce { status, class, attempts: self.attempts });
+        }
+        self.updated_at = now;
+        match self.next_retry_at() {
+            Some(at) => self.rearm(at, now),
+            None => (self.sweep_at, self.sweeps) = ((!self.owed.is_empty()).then_some(now + SWEEP_GRACE), 0),
+        }
+    }
+
+    /// Starts a new generation, due at `at`, and puts the row under the sweeper's watch.
+    pub(crate) fn rearm(&mut self, at: Time, now: Time) {
+        self.generation += 1;
+        let watch_from = if self.owed.is_empty() { at } else { now };
+        (self.sweep_at, self.sweeps, self.updated_at) = (Some(watch_from + SWEEP_GRACE), 0, now);
+    }
+
+    /// Strikes off what has been paid, and says whether anything was.
+    pub fn settled(&mut self, paid: &[Owed]) -> bool {
+        let struck = self.owed.extract_if(.., |owed| paid.contains(owed)).count();
+        if self.owed.is_empty() && !self.is_unfinished() {
+            self.sweep_at = None;
+        } else if let (true, Some(at)) = (self.owed.is_empty(), self.wake_at()) {
+            self.sweep_at = self.sweep_at.max(Some(at + SWEEP_GRACE));
+        }
+        struck > 0
+    }
+
+    /// The sweeper has seen the row, and will look again later.
+    pub fn swept(&mut self, now: Time) {
+        let waits_until = self.wake_at().filter(|_| self.owed.is_empty()).map(|at| at + SWEEP_GRACE);
+        let again = (now + backoff::sweep_wait(self.sweeps)).max(waits_until.unwrap_or(now));
+        self.sweep_at = (self.is_unfinished() || !self.owed.is_empty()).then_some(again);
+        self.sweeps += 1;
+    }
+}

@@ -1,0 +1,110 @@
+//! The result matrix: what one POST means.
+
+use serde::{Deserialize, Serialize};
+
+crate::named_enum! {
+    pub enum ErrorClass {
+        Timeout = "timeout",
+        Dns = "dns_error",
+        Tls = "tls_error",
+        Connection = "connection_error",
+        ServerError = "5xx",
+        RateLimited = "rate_limited",
+        Auth = "auth",
+        StaleUrl = "stale_url",
+        PayloadRejected = "payload_rejected",
+        Redirect = "redirect",
+        BlockedAddress = "blocked_address",
+        Interrupted = "interrupted",
+        WebhookDisabled = "webhook_disabled",
+        EventExpired = "event_expired",
+    }
+}
+
+crate::named_enum! {
+    /// The short class that merchants see.
+    pub enum FailureClass {
+        Timeout = "timeout",
+        Network = "network",
+        ServerError = "5xx",
+        RateLimited = "rate_limited",
+        Auth = "auth",
+        Configuration = "configuration",
+    }
+}
+
+impl ErrorClass {
+    pub fn short(self) -> FailureClass {
+        match self {
+            Self::Timeout => FailureClass::Timeout,
+            Self::Dns | Self::Tls | Self::Connection | Self::Interrupted => FailureClass::Network,
+            Self::ServerError => FailureClass::ServerError,
+            Self::RateLimited => FailureClass::RateLimited,
+            Self::Auth => FailureClass::Auth,
+            Self::StaleUrl
+            | Self::PayloadRejected
+            | Self::Redirect
+            | Self::BlockedAddress
+            | Self::WebhookDisabled
+            | Self::EventExpired => FailureClass::Configuration,
+        }
+    }
+}
+
+/// How a POST ended.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Status(u16),
+    /// The subscriber sent no status line.
+    NoAnswer(ErrorClass),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    Delivered,
+    Retry(ErrorClass),
+    /// Retried only while the webhook's `client_error_retries` last.
+    RetryOnBudget(ErrorClass),
+    Terminal(ErrorClass),
+}
+
+impl Outcome {
+    pub fn verdict(self) -> Verdict {
+        use ErrorClass::*;
+        match self {
+            Self::Status(200..=299) => Verdict::Delivered,
+            Self::Status(300..=399) => Verdict::Terminal(Redirect),
+            Self::Status(401 | 403) => Verdict::Terminal(Auth),
+            Self::Status(404 | 410) => Verdict::Terminal(StaleUrl),
+            Self::Status(408) => Verdict::Retry(Timeout),
+            Self::Status(429) => Verdict::Retry(RateLimited),
+            Self::Status(400..=499) => Verdict::RetryOnBudget(PayloadRejected),
+            // 5xx, and the codes that HTTP does not define as a final answer.
+            Self::Status(_) => Verdict::Retry(ServerError),
+            Self::NoAnswer(class @ (Timeout | Dns | Tls | Connection | ServerError | RateLimited | Interrupted)) => {
+                Verdict::Retry(class)
+            }
+            Self::NoAnswer(class) => Verdict::Terminal(class),
+        }
+    }
+
+    pub fn class(self) -> Option<ErrorClass> {
+        match self.verdict() {
+            Verdict::Delivered => None,
+            Verdict::Retry(class) | Verdict::RetryOnBudget(class) | Verdict::Terminal(class) => Some(class),
+        }
+    }
+
+    pub fn status(self) -> Option<u16> {
+        match self {
+            Self::Status(status) => Some(status),
+            Self::NoAnswer(_) => None,
+        }
+    }
+
+    pub fn is_transport_failure(self) -> bool {
+        use ErrorClass::*;
+        matches!(self, Self::NoAnswer(Timeout | Dns | Tls | Connection))
+    }
+}

@@ -1,0 +1,173 @@
+//! The one way to wake a row or a job at a given time.
+
+use crate::send::Message;
+use crate::{Queue, QueueError, Queues, Result};
+use aws_sdk_scheduler::types::{
+    ActionAfterCompletion, DeadLetterConfig, FlexibleTimeWindow, FlexibleTimeWindowMode, Target,
+};
+use futures::future::{join, join_all};
+use hookledger_core::dispatch::Dispatch;
+use hookledger_core::event::EventKey;
+use hookledger_core::id::{DispatchId, JobId, WebhookId};
+use hookledger_core::job::Job;
+use hookledger_core::time::{SECOND, Time};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+const MAX_SQS_DELAY: Duration = Duration::from_secs(900);
+/// Scheduler is never given a time nearer than this, which could be past when the call arrives.
+const MIN_SCHEDULE_LEAD: Duration = Duration::from_secs(10);
+const SCHEDULER_LATENESS: Duration = Duration::from_secs(59);
+/// Lambda drops a chain of about 16 invocations through SQS. The rest is room for an announcement.
+pub const MAX_HOPS: u8 = 11;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    /// With the keys of what a send needs, so that one read fetches it all.
+    Row {
+        id: DispatchId,
+        webhook: WebhookId,
+        event: EventKey,
+    },
+    Job(JobId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wake {
+    pub subject: Subject,
+    pub generation: u32,
+    /// How many invocations in a row led to this message.
+    pub hops: u8,
+    /// It came through Scheduler, and so outside its webhook's fair-queue group.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub scheduled: bool,
+    #[serde(skip)]
+    at: Time,
+    /// The sweeper would notice if it were lost.
+    #[serde(skip)]
+    watched: bool,
+    #[serde(skip)]
+    precision: Precision,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Precision {
+    #[default]
+    NeverEarly,
+    /// A rate limit's turn, which is wasted when it comes late.
+    Punctual,
+    /// A wake-up came early. Its schedule's name is spent, so SQS covers the rest.
+    Remainder,
+}
+
+impl Wake {
+    pub fn row(row: &Dispatch, at: Time) -> Self {
+        let subject = Subject::Row { id: row.id, webhook: row.webhook, event: row.event.key() };
+        let precision = if row.turn.is_some() { Precision::Punctual } else { Precision::NeverEarly };
+        Self {
+            subject,
+            generation: row.generation,
+            hops: 0,
+            scheduled: false,
+            at,
+            watched: row.sweep_at.is_some(),
+            precision,
+        }
+    }
+
+    pub fn job(job: &Job, at: Time) -> Self {
+        let (subject, precision) = (Subject::Job(job.id), Precision::Remainder);
+        Self { subject, generation: job.generation, hops: 0, scheduled: false, at, watched: true, precision }
+    }
+
+    /// For a row whose wake-up came before its time.
+    pub fn again(self) -> Self {
+        Self { precision: Precision::Remainder, ..self }
+    }
+
+    pub fn parse(body: &str) -> Option<Self> {
+        serde_json::from_str(body).ok()
+    }
+
+    fn body(&self) -> String {
+        serde_json::to_string(self).expect("a wake-up is plain data")
+    }
+
+    /// The time to give Scheduler, or `None` for an SQS delay.
+    fn schedule_time(&self, max_delay: Duration, now: Time) -> Option<Time> {
+        let earliest = now + MIN_SCHEDULE_LEAD;
+        let (at, longest_delay) = match self.precision {
+            Precision::NeverEarly => (self.at, max_delay),
+            Precision::Punctual => (self.at - SCHEDULER_LATENESS, max_delay),
+            Precision::Remainder => (self.at, MAX_SQS_DELAY),
+        };
+        let too_long = self.at.since(now) > longest_delay && at >= earliest;
+        (too_long || self.watched && self.hops > MAX_HOPS).then(|| at.max(earliest).ceil(SECOND))
+    }
+}
+
+impl Queues {
+    /// `hops` is the length of the chain of invocations that the caller is part of.
+    pub async fn wake(&self, wakes: &[Wake], hops: u8, now: Time) -> Vec<Result<()>> {
+        let (mut rows, mut jobs, mut schedules) = (Vec::new(), Vec::new(), Vec::new());
+        for (at, wake) in wakes.iter().map(|wake| Wake { hops: hops.saturating_add(1), ..*wake }).enumerate() {
+            let delay_seconds = wake.at.since(now).as_millis().div_ceil(1000) as i32;
+            let message = |group| (at, Message { body: wake.body(), delay_seconds, group });
+            match (wake.subject, wake.schedule_time(self.settings.max_delay, now)) {
+                (Subject::Row { webhook, .. }, None) => rows.push(message(Some(webhook.to_string()))),
+                (Subject::Row { id, .. }, Some(time)) => {
+                    schedules.push(async move { (at, self.schedule(id, wake, time).await) })
+                }
+                (Subject::Job(_), None) => jobs.push(message(None)),
+                // The next sweep starts a new chain for the job, as soon as Scheduler would.
+                (Subject::Job(_), Some(_)) => {}
+            }
+        }
+        let mut results = vec![Ok(()); wakes.len()];
+        let queued = async {
+            let mut outcomes = Vec::new();
+            for (queue, entries) in [(Queue::Delivery, rows), (Queue::Jobs, jobs)] {
+                let (positions, messages): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
+                outcomes.extend(positions.into_iter().zip(self.send(queue, &messages).await));
+            }
+            outcomes
+        };
+        let (queued, scheduled) = join(queued, join_all(schedules)).await;
+        for (at, result) in queued.into_iter().chain(scheduled) {
+            results[at] = result;
+        }
+        results
+    }
+
+    async fn schedule(&self, row: DispatchId, wake: Wake, time: Time) -> Result<()> {
+        let settings = &self.settings;
+        // One name for each row and generation makes a repeated call a conflict, not a second schedule.
+        let name = match wake.precision {
+            Precision::Remainder => format!("{row}-{}-{}", wake.generation, time.seconds()),
+            _ => format!("{row}-{}", wake.generation),
+        };
+        let target = Target::builder()
+            .arn(&settings.delivery_arn)
+            .role_arn(&settings.scheduler_role_arn)
+            .input(Wake { hops: 0, scheduled: true, ..wake }.body())
+            .dead_letter_config(DeadLetterConfig::builder().arn(&settings.wake_dead_letters_arn).build());
+        let window = FlexibleTimeWindow::builder().mode(FlexibleTimeWindowMode::Off);
+        let request = self
+            .scheduler
+            .get_or_init(|| aws_sdk_scheduler::Client::new(&self.config))
+            .create_schedule()
+            .name(name)
+            .group_name(&settings.schedule_group)
+            .schedule_expression(time.format("at(%Y-%m-%dT%H:%M:%S)"))
+            .flexible_time_window(window.build().expect("it has a mode"))
+            .action_after_completion(ActionAfterCompletion::Delete)
+            .target(target.build().expect("it has a queue and a role"));
+        match request.send().await {
+            Err(error) if !error.as_service_error().is_some_and(|error| error.is_conflict_exception()) => {
+                Err(QueueError::new("Scheduler", error))
+            }
+            _ => Ok(()),
+        }
+    }
+}

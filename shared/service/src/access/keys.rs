@@ -1,0 +1,76 @@
+//! Creating, listing and revoking keys.
+
+use crate::webhooks::text;
+use crate::{Result, Service};
+use hookledger_core::access::{Actor, Administer, ApiKey, Grant, KeyName};
+use hookledger_core::audit::{Action, AuditEntry};
+use hookledger_core::id::KeyId;
+use hookledger_store::{Key, MAX_ROUNDS, Shelf, StoreError, Window, Write, pause};
+use hookledger_wire::problem::Problem;
+use hookledger_wire::queries::Paging;
+use hookledger_wire::requests::NewKey;
+use hookledger_wire::views::{KeyView, List};
+
+impl Service {
+    pub async fn create_key(&self, by: &Grant<Administer>, request: NewKey) -> Result<KeyView> {
+        self.install_key(by, request, ApiKey::generate_token()).await
+    }
+
+    /// Creates a key whose token the caller chose. The API never does: its keys are always random.
+    pub async fn install_key(&self, by: &Grant<Administer>, request: NewKey, token: String) -> Result<KeyView> {
+        let name = text("name", &request.name)?;
+        let merchant_id = request.merchant_id.map(|id| text("merchant_id", &id.0)).transpose()?;
+        if merchant_id.is_some() != request.role.is_merchant() {
+            return Err(Problem::invalid(
+                "merchant_id",
+                "is needed by the roles merchant and merchant_admin, and by no other",
+            )
+            .into());
+        }
+        let key = ApiKey::new(&token, name, request.role, merchant_id, self.now());
+        let reservation = KeyName { name: key.name.clone(), key: key.id };
+        for round in 0..MAX_ROUNDS {
+            pause(round).await;
+            if key.name.eq_ignore_ascii_case(Actor::SYSTEM) || self.key_named(by, &key.name).await?.is_some() {
+                return Err(
+                    Problem::conflict("key_name_taken", "a key with this `name` exists; choose another name").into()
+                );
+            }
+            let entry = self.key_entry(Action::KeyCreated, by, &key);
+            if self.store.transact(&[Write::insert(&key), Write::insert(&reservation), entry]).await? {
+                return Ok(KeyView { key: Some(token), ..KeyView::of(key) });
+            }
+        }
+        Err(StoreError::Contended.into())
+    }
+
+    pub async fn key_named(&self, _: &Grant<Administer>, name: &str) -> Result<Option<KeyId>> {
+        Ok(self.store.get::<KeyName>(Key::key_name(name)).await?.map(|reservation| reservation.key))
+    }
+
+    pub async fn list_keys(&self, _: &Grant<Administer>, paging: &Paging) -> Result<List<KeyView>> {
+        let limit = paging.limit()?;
+        let page = self.store.page(&[Shelf::keys()], Window::ALL.after(paging.position()?), limit).await?;
+        Ok(self.fill(page, limit, |_: &ApiKey| true).await?.map(KeyView::of))
+    }
+
+    pub async fn delete_key(&self, by: &Grant<Administer>, id: KeyId) -> Result<()> {
+        for round in 0..MAX_ROUNDS {
+            pause(round).await;
+            let key = self.store.get::<ApiKey>(id).await?.ok_or(Problem::not_found("key"))?;
+            let reservation = self.store.get::<KeyName>(Key::key_name(&key.name)).await?.filter(|name| name.key == id);
+            let mut writes = vec![self.key_entry(Action::KeyDeleted, by, &key), Write::delete(&key)];
+            writes.extend(reservation.as_ref().map(Write::delete));
+            if self.store.transact(&writes).await? {
+                self.publishers.0.lock().remove(&id);
+                return Ok(());
+            }
+        }
+        Err(StoreError::Contended.into())
+    }
+
+    fn key_entry(&self, action: Action, actor: &Actor, key: &ApiKey) -> Write {
+        let entry = AuditEntry { merchant_id: key.merchant_id.clone(), ..AuditEntry::new(action, actor, self.now()) };
+        Write::insert(&entry.with_detail(format!("{} ({}), role {}", key.name, key.id, key.role)))
+    }
+}

@@ -1,0 +1,108 @@
+//! The service's own events, published for the merchant `_operations`.
+//!
+//! Each has an id that follows from what happened, so announcing it twice publishes it once.
+//! Their payloads hold only what a merchant may see.
+
+use crate::intake::Arrival;
+use crate::{Error, Result, Service};
+use hookledger_core::advice;
+use hookledger_core::dispatch::{DeliveryStatus, Dispatch};
+use hookledger_core::envelope::Envelope;
+use hookledger_core::job::Job;
+use hookledger_core::merchant::OPERATIONS;
+use hookledger_core::verdict::ErrorClass;
+use hookledger_core::webhook::{Switch, Webhook};
+use hookledger_store::Stored;
+use serde_json::{Value, json};
+
+pub(crate) struct Announcement {
+    event_type: String,
+    subject: String,
+    payload: Value,
+}
+
+impl Announcement {
+    pub fn of_row(row: &Dispatch, status: DeliveryStatus, class: ErrorClass, attempts: u32) -> Self {
+        let payload = json!({
+            "delivery_id": row.id,
+            "webhook_id": row.webhook,
+            "merchant_id": row.event.merchant_id,
+            "event_type": row.event.event_type,
+            "event_id": row.event.id,
+            "status": status,
+            "attempt_number": attempts,
+            "last_error_class": class,
+            "failure_class": class.short(),
+            "summary": advice::summary(status, Some(class)),
+            "next_action": advice::next_action(status, Some(class)),
+        });
+        Self { event_type: format!("delivery.{status}"), subject: row.id.to_string(), payload }
+    }
+
+    pub fn of_job(job: &Job) -> Self {
+        let payload = json!({
+            "job_id": job.id,
+            "webhook_id": job.plan.webhook,
+            "merchant_id": job.merchant_id,
+            "status": job.status,
+            "stop_reason": job.stop_reason,
+            "replayed": job.replayed,
+            "backfilled": job.backfilled,
+            "skipped": job.skipped,
+        });
+        Self { event_type: "recover.finished".into(), subject: job.id.to_string(), payload }
+    }
+
+    fn of_switch(webhook: &Webhook, switch: &Switch) -> Self {
+        let payload = json!({
+            "webhook_id": webhook.id,
+            "merchant_id": webhook.merchant_id,
+            "disabled_reason": switch.reason,
+            "at": switch.at,
+        });
+        let event_type = if switch.reason.is_some() { "webhook.disabled" } else { "webhook.activated" };
+        Self { event_type: event_type.into(), subject: format!("{}:{}", webhook.id, switch.epoch), payload }
+    }
+}
+
+impl Service {
+    pub(crate) async fn announce(&self, announcements: Vec<Announcement>, hops: u8) -> Result<()> {
+        if announcements.is_empty() {
+            return Ok(());
+        }
+        let arrival = |Announcement { event_type, subject, payload }| {
+            let envelope = Envelope {
+                merchant_id: OPERATIONS.into(),
+                id: Some(format!("{event_type}:{subject}")),
+                event_type,
+                source: None,
+                request_id: None,
+                session_id: None,
+                payload: payload.to_string(),
+            };
+            Ok(Arrival { envelope, fallback_id: None })
+        };
+        let results = Box::pin(self.publish_all(announcements.into_iter().map(arrival).collect(), hops)).await;
+        // A conflict means that it was announced before, in other words.
+        results
+            .into_iter()
+            .find_map(|result| result.err().filter(|error| matches!(error, Error::Fault(_))))
+            .map_or(Ok(()), Err)
+    }
+
+    /// Announces the activations and deactivations that the webhook still owes.
+    pub(crate) async fn announce_switches(&self, webhook: Stored<Webhook>, hops: u8) -> Result<()> {
+        let owed = webhook.owed.clone();
+        let announcements = || owed.iter().map(|switch| (switch, Announcement::of_switch(&webhook, switch)));
+        if webhook.merchant_id != OPERATIONS {
+            self.announce(announcements().map(|(_, announcement)| announcement).collect(), hops).await?;
+        }
+        for (_, disabled) in announcements().filter(|(switch, _)| switch.reason.is_some()) {
+            let message = json!({"event": disabled.event_type, "data": disabled.payload});
+            self.queues.alert(&format!("Webhook {} was disabled", webhook.id), &message.to_string()).await?;
+        }
+        let settle = |webhook: &mut Webhook| webhook.owed.extract_if(.., |switch| owed.contains(switch)).count() > 0;
+        self.store.update(webhook, settle).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,55 @@
+//! A use case fails in one of two ways, and the difference decides whether to try again.
+
+use hookledger_core::{access::Forbidden, envelope::EnvelopeError, replay_policy::Refusal};
+use hookledger_queue::QueueError;
+use hookledger_store::StoreError;
+use hookledger_wire::problem::Problem;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The request is at fault, and would be refused again.
+    #[error(transparent)]
+    Refused(Box<Problem>),
+    /// We are at fault, and it may work next time.
+    #[error("{0}")]
+    Fault(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    /// What to tell the caller. A fault is logged instead.
+    pub fn into_problem(self) -> Problem {
+        match self {
+            Self::Refused(problem) => *problem,
+            fault => {
+                fault.report();
+                Problem::unavailable()
+            }
+        }
+    }
+
+    pub(crate) fn report(&self) {
+        tracing::error!(cause = %self, "fault");
+        crate::metrics::count(&[("Faults", 1)]);
+    }
+}
+
+/// For work that something else will finish if this try fails.
+pub(crate) fn reported<T>(result: std::result::Result<T, impl Into<Error>>) -> Option<T> {
+    result.map_err(|error| error.into().report()).ok()
+}
+
+macro_rules! convert {
+    ($($source:ty),+ => $convert:expr) => {$(
+        impl From<$source> for Error {
+            fn from(source: $source) -> Self {
+                let convert: fn($source) -> Self = $convert;
+                convert(source)
+            }
+        }
+    )+};
+}
+
+convert!(Problem, Forbidden, Refusal, EnvelopeError => |source| Self::Refused(Box::new(Into::into(source))));
+convert!(StoreError, QueueError => |source| Self::Fault(source.to_string()));

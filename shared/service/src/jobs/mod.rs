@@ -1,0 +1,125 @@
+//! Jobs: starting, watching and cancelling them.
+
+mod reactivate;
+mod recover;
+mod step;
+
+use crate::error::reported;
+use crate::ledger::span;
+use crate::{Result, Service};
+use hookledger_core::access::{Actor, Administer, Grant, Operate};
+use hookledger_core::audit::{Action, AuditEntry};
+use hookledger_core::id::{JobId, WebhookId};
+use hookledger_core::job::{DEFAULT_RATE, Job, JobKind, MAX_RATE, Plan, StopReason};
+use hookledger_core::replay_policy::{Reason, Refusal};
+use hookledger_core::time::SECOND;
+use hookledger_core::webhook::Webhook;
+use hookledger_queue::Wake;
+use hookledger_store::{MAX_ROUNDS, Shelf, StoreError, Stored, Window, Write, pause};
+use hookledger_wire::problem::Problem;
+use hookledger_wire::queries::Paging;
+use hookledger_wire::requests::{ReactivateRequest, RecoverRequest};
+use hookledger_wire::views::{JobView, List};
+
+impl Service {
+    pub async fn recover(&self, by: &Grant<Operate>, id: WebhookId, request: RecoverRequest) -> Result<JobView> {
+        let (since, until) = span(request.since, request.until, ["since", "until"])?;
+        let plan = Plan {
+            since,
+            until: until.min(self.now()),
+            reason: request.reason.unwrap_or_default(),
+            rate_per_second: checked_rate(request.rate_per_second)?,
+            dry_run: request.dry_run.unwrap_or_default(),
+            ..Plan::new(JobKind::Recover, Some(id), self.now())
+        };
+        let webhook = self.visible_webhook(by, id).await?;
+        if !webhook.is_active() {
+            return Err(Refusal::WebhookDisabled.into());
+        }
+        self.start(self.new_job(plan, by, Some(&webhook))).await
+    }
+
+    /// After an outage on our own side.
+    pub async fn reactivate(&self, by: &Grant<Administer>, request: ReactivateRequest) -> Result<JobView> {
+        let plan = Plan {
+            since: request.since.first,
+            reason: Reason::TransientOutage,
+            rate_per_second: checked_rate(request.rate_per_second)?,
+            dry_run: request.dry_run.unwrap_or_default(),
+            ..Plan::new(JobKind::Reactivate, None, self.now())
+        };
+        self.start(self.new_job(plan, by, None)).await
+    }
+
+    pub(crate) fn new_job(&self, plan: Plan, actor: &Actor, webhook: Option<&Webhook>) -> Job {
+        let (merchant_id, now) = (webhook.map(|webhook| webhook.merchant_id.clone()), self.now());
+        Job::new(JobId::new(now), plan, actor.clone(), merchant_id, now, now + self.retention)
+    }
+
+    async fn start(&self, job: Job) -> Result<JobView> {
+        let writes = [Write::insert(&job), Write::insert(&job_entry(Action::JobStarted, &job.actor, &job))];
+        if !self.store.transact(&writes).await? {
+            return Err(StoreError::Contended.into());
+        }
+        self.kick_off(&job, 0).await;
+        Ok(JobView::of(&job))
+    }
+
+    /// Waits a second, for the indexes to show the latest rows. If the message is lost, the next sweep starts the job.
+    pub(crate) async fn kick_off(&self, job: &Job, hops: u8) {
+        let now = self.now();
+        reported(self.queues.wake(&[Wake::job(job, now + SECOND)], hops, now).await.remove(0));
+    }
+
+    pub async fn job(&self, _: &Grant<Operate>, id: JobId) -> Result<JobView> {
+        Ok(JobView::of(&self.stored_job(id).await?.value))
+    }
+
+    pub async fn list_jobs(&self, _: &Grant<Operate>, paging: &Paging) -> Result<List<JobView>> {
+        let limit = paging.limit()?;
+        let page = self.store.page(&[Shelf::jobs()], Window::ALL.after(paging.position()?), limit).await?;
+        Ok(self.fill(page, limit, |_: &Job| true).await?.map(|job| JobView::of(&job)))
+    }
+
+    pub async fn cancel_job(&self, by: &Grant<Operate>, id: JobId) -> Result<JobView> {
+        for round in 0..MAX_ROUNDS {
+            pause(round).await;
+            let old = self.stored_job(id).await?;
+            let mut job = Job { updated_at: self.now(), ..old.value.clone() };
+            job.end(Some(StopReason::Cancelled));
+            if !old.is_running() {
+                return Ok(JobView::of(&old));
+            }
+            if self
+                .store
+                .transact(&[Write::insert(&job_entry(Action::JobCancelled, by, &job)), Write::replace(&old, &job)])
+                .await?
+            {
+                self.kick_off(&job, 0).await;
+                return Ok(JobView::of(&job));
+            }
+        }
+        Err(StoreError::Contended.into())
+    }
+
+    async fn stored_job(&self, id: JobId) -> Result<Stored<Job>> {
+        Ok(self.store.get(id).await?.ok_or(Problem::not_found("job"))?)
+    }
+}
+
+fn checked_rate(rate: Option<u32>) -> Result<u32> {
+    let rate = Some(rate.unwrap_or(DEFAULT_RATE)).filter(|rate| (1..=MAX_RATE).contains(rate));
+    Ok(rate.ok_or_else(|| Problem::invalid("rate_per_second", format_args!("must be from 1 to {MAX_RATE}")))?)
+}
+
+fn job_entry(action: Action, actor: &Actor, job: &Job) -> AuditEntry {
+    let Plan { kind, webhook, since, until, reason, dry_run, .. } = job.plan;
+    AuditEntry {
+        job_id: Some(job.id),
+        webhook_id: webhook,
+        merchant_id: job.merchant_id.clone(),
+        reason: Some(reason.to_string()),
+        ..AuditEntry::new(action, actor, job.updated_at)
+    }
+    .with_detail(format!("{kind} from {since} to {until}{}", if dry_run { ", dry run" } else { "" }))
+}

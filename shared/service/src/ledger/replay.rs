@@ -1,0 +1,111 @@
+//! Replays, and approvals for those beyond the cap.
+
+use crate::error::reported;
+use crate::webhooks::{note, text};
+use crate::{Result, Service};
+use hookledger_core::access::{Actor, Approve, Grant, Operate};
+use hookledger_core::audit::{Action, AuditEntry};
+use hookledger_core::dispatch::Dispatch;
+use hookledger_core::id::{ApprovalId, DispatchId};
+use hookledger_core::replay_policy::{Refusal, Replay};
+use hookledger_core::webhook::Webhook;
+use hookledger_queue::Wake;
+use hookledger_store::{MAX_ROUNDS, StoreError, Stored, Write, pause};
+use hookledger_wire::problem::Problem;
+use hookledger_wire::requests::{ApprovalRequest, ReplayRequest};
+use hookledger_wire::views::{Approval, DispatchView, ReplayOutlook};
+
+impl Service {
+    pub async fn replay(&self, by: &Grant<Operate>, id: DispatchId, request: ReplayRequest) -> Result<DispatchView> {
+        let replay = Replay {
+            reason: request.reason.unwrap_or_default(),
+            note: note("note", request.note.as_deref())?,
+            incident_id: note("incident_id", request.incident_id.as_ref().map(|id| id.0.as_str()))?,
+            trigger_source: text("trigger_source", request.trigger_source.as_deref().unwrap_or("api"))?,
+            confirm_duplicate: request.confirm_duplicate.unwrap_or_default(),
+            confirm_early: request.confirm_early.unwrap_or_default(),
+            approval_id: request.approval_id,
+            job_id: None,
+        };
+        let row = self.row_to_act_on(by, id).await?;
+        let webhook = self.store.get::<Webhook>(row.webhook).await?;
+        let row = self.replay_row(row, &replay, by, webhook.as_deref()).await??;
+        // The row is under the sweeper's watch, so a lost wake-up only makes it late.
+        let now = self.now();
+        reported(self.queues.wake(&[Wake::row(&row, now)], 0, now).await.remove(0));
+        Ok(DispatchView::of(&row))
+    }
+
+    /// Queues the row and audits that, atomically. The caller wakes it.
+    pub(crate) async fn replay_row(
+        &self,
+        mut old: Stored<Dispatch>,
+        replay: &Replay,
+        actor: &Actor,
+        webhook: Option<&Webhook>,
+    ) -> Result<std::result::Result<Dispatch, Refusal>> {
+        let replays = old.manual.replays;
+        for round in 0..MAX_ROUNDS {
+            let mut row = old.value.clone();
+            let entry = match row.replay(replay, actor, webhook, self.now()) {
+                Ok(entry) => entry,
+                Err(refusal) => return Ok(Err(refusal)),
+            };
+            if self.store.transact(&[Write::insert(&entry), Write::replace(&old, &row)]).await? {
+                return Ok(Ok(row));
+            }
+            pause(round).await;
+            old = self.store.get(row.id).await?.ok_or(StoreError::Contended)?;
+            // Someone else's replay won, and may even have ended already.
+            if old.manual.replays != replays {
+                return Ok(Err(Refusal::InProgress));
+            }
+        }
+        Err(StoreError::Contended.into())
+    }
+
+    pub async fn replay_outlook(&self, by: &Grant<Operate>, id: DispatchId) -> Result<ReplayOutlook> {
+        let row = self.row_to_act_on(by, id).await?;
+        let (webhook, now) = (self.store.get::<Webhook>(row.webhook).await?, self.now());
+        Ok(ReplayOutlook {
+            replays_left: row.replays_left(now),
+            refusal: row.refusal(&Replay::default(), webhook.as_deref(), now).map(Problem::from),
+            approval_ids: row.open_approvals(now).collect(),
+        })
+    }
+
+    pub async fn approve(&self, by: &Grant<Approve>, id: DispatchId, request: ApprovalRequest) -> Result<Approval> {
+        let reason = note("reason", Some(&request.reason))?
+            .ok_or(Problem::invalid("reason", "must say in words why this is approved"))?;
+        let incident_id = note("incident_id", request.incident_id.as_ref().map(|id| id.0.as_str()))?;
+        for round in 0..MAX_ROUNDS {
+            pause(round).await;
+            let (old, now) = (self.row_to_act_on(by, id).await?, self.now());
+            let (mut row, approval) = (old.value.clone(), ApprovalId::new(now));
+            row.approve(approval, now);
+            let entry = AuditEntry {
+                approval_id: Some(approval),
+                reason: Some(reason.clone()),
+                incident_id: incident_id.clone(),
+                ..AuditEntry::about_row(Action::RetryApproved, by, &row, now)
+            };
+            if self.store.transact(&[Write::insert(&entry), Write::replace(&old, &row)]).await? {
+                return Ok(Approval::of(&entry, &[]).expect("the entry grants an approval"));
+            }
+        }
+        Err(StoreError::Contended.into())
+    }
+
+    /// A row that TTL has deleted still has its time in its id.
+    async fn row_to_act_on(&self, actor: &Actor, id: DispatchId) -> Result<Stored<Dispatch>> {
+        match self.visible_row(actor, id).await {
+            Err(crate::Error::Refused(_))
+                if id.0.time() > hookledger_core::time::Time::default()
+                    && id.0.time() + self.retention <= self.now() =>
+            {
+                Err(Refusal::EventExpired.into())
+            }
+            found => found,
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The dashboard's figures, from counters.
+
+use crate::{Result, Service};
+use hookledger_core::access::{Grant, View};
+use hookledger_core::dispatch::DeliveryStatus;
+use hookledger_core::merchant::Census;
+use hookledger_core::tally::{LATENCY_BOUNDS_MS, Tally};
+use hookledger_core::time::{HOUR, Time};
+use hookledger_core::verdict::ErrorClass;
+use hookledger_store::Key;
+use hookledger_wire::overview::{ClassCount, LatencyBucket, Outcomes, Summary, WebhookCounts};
+use hookledger_wire::problem::Problem;
+use hookledger_wire::queries::SummaryQuery;
+
+impl Service {
+    pub async fn summary(&self, _: &Grant<View>, query: &SummaryQuery) -> Result<Summary> {
+        let hours = Some(query.hours.unwrap_or(24)).filter(|hours| (1..=168).contains(hours));
+        let hours = hours.ok_or(Problem::invalid("hours", "must be from 1 to 168"))?;
+        let from = self.now().floor(HOUR) - HOUR * (hours - 1);
+        let (hourly, webhooks) = futures::join!(self.store.tallies(from, self.now()), self.webhook_counts());
+        let (hourly, mut total) = (hourly?, Tally::default());
+        hourly.values().for_each(|tally| total.merge(tally));
+
+        let classes =
+            ErrorClass::ALL.iter().map(|class| ClassCount { error_class: *class, count: total.failed_with(*class) });
+        let mut top_failure_classes: Vec<_> = classes.filter(|class| class.count > 0).collect();
+        top_failure_classes.sort_by_key(|class| std::cmp::Reverse(class.count));
+        let hour = |at: Time| outcomes(at, hourly.get(&at).unwrap_or(&Tally::default()));
+        Ok(Summary {
+            webhooks: webhooks?,
+            totals: outcomes(from, &total),
+            outcomes: (0..hours).map(|offset| hour(from + HOUR * offset)).collect(),
+            top_failure_classes,
+            latency: LATENCY_BOUNDS_MS
+                .map(|up_to_ms| LatencyBucket { up_to_ms, count: total.took_up_to(up_to_ms) })
+                .into(),
+        })
+    }
+
+    pub(super) async fn webhook_counts(&self) -> Result<WebhookCounts> {
+        let shards = self.store.get_all::<Census>((0..Census::SHARDS).map(Key::census).collect::<Vec<_>>()).await?;
+        let sum = |count: fn(&Census) -> u64| shards.iter().map(|shard| count(shard)).sum();
+        Ok(WebhookCounts {
+            total: sum(|shard| shard.active + shard.disabled_auto + shard.disabled_manual + shard.rotation_required),
+            active: sum(|shard| shard.active),
+            disabled_auto: sum(|shard| shard.disabled_auto),
+            disabled_manual: sum(|shard| shard.disabled_manual),
+            rotation_required: sum(|shard| shard.rotation_required),
+        })
+    }
+}
+
+fn outcomes(from: Time, tally: &Tally) -> Outcomes {
+    Outcomes {
+        from,
+        delivered: tally.ended_as(DeliveryStatus::Delivered),
+        retry_scheduled: tally.ended_as(DeliveryStatus::RetryScheduled),
+        failed: tally.ended_as(DeliveryStatus::Failed),
+        undeliverable: tally.ended_as(DeliveryStatus::Undeliverable),
+    }
+}

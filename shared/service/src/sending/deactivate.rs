@@ -1,0 +1,81 @@
+//! Feeds results to a webhook's breaker, and disables the webhook when it trips.
+
+use crate::{Result, Service, metrics};
+use hookledger_core::access::Actor;
+use hookledger_core::audit::{Action, AuditEntry};
+use hookledger_core::breaker::Review;
+use hookledger_core::dispatch::{Dispatch, Owed};
+use hookledger_core::webhook::{DisabledReason, Webhook};
+use hookledger_store::{Shelf, Stored, Window};
+
+const NEIGHBOURS: usize = 100;
+
+impl Service {
+    /// `false` means that the decision is still open, and that the rows must go on owing their count.
+    pub(super) async fn update_breaker(&self, webhook: &Stored<Webhook>, rows: &[&Dispatch], hops: u8) -> Result<bool> {
+        if rows.is_empty() {
+            return Ok(true);
+        }
+        let succeeded_at = rows.iter().filter_map(|row| row.delivered_at).max();
+        let note = |webhook: &mut Webhook| {
+            let before = webhook.breaker.clone();
+            let succeeded_at = succeeded_at.filter(|_| webhook.is_active());
+            succeeded_at.inspect(|at| webhook.breaker.note_success(*at));
+            for owed in rows.iter().flat_map(|row| &row.owed) {
+                match *owed {
+                    Owed::Count { loss, epoch }
+                        if epoch == webhook.epoch && webhook.is_active() && succeeded_at < Some(loss.ended_at) =>
+                    {
+                        webhook.breaker.note_loss(loss)
+                    }
+                    Owed::FailedReplay { at } => webhook.breaker.note_failed_replay(at),
+                    _ => {}
+                }
+            }
+            succeeded_at.inspect(|at| webhook.breaker.note_success(*at));
+            webhook.breaker != before
+        };
+        let webhook = self.store.update(webhook.clone(), note).await?;
+        let Some((first, last)) = webhook.breaker.full_span().filter(|_| webhook.is_active()) else { return Ok(true) };
+
+        let shelves: Vec<_> = Shelf::lanes(&webhook, Shelf::rows).collect();
+        let page = self.store.page(&shelves, Window::between(first.0, last.0), NEIGHBOURS).await?;
+        let neighbours = self.store.get_all::<Dispatch>(page.keys()).await?;
+        match webhook.breaker.review(neighbours.iter().map(|row| &row.value), self.now()) {
+            Review::Undecided => return Ok(false),
+            Review::Alive { succeeded_at } => {
+                let reset = |webhook: &mut Webhook| {
+                    webhook.breaker.note_success(succeeded_at);
+                    true
+                };
+                self.store.update(webhook, reset).await?;
+            }
+            Review::Dead => Box::pin(self.deactivate(&webhook, hops)).await?,
+        }
+        Ok(true)
+    }
+
+    async fn deactivate(&self, judged: &Webhook, hops: u8) -> Result<()> {
+        let mut ours = false;
+        let disable = |webhook: &mut Webhook, now| {
+            ours = webhook.is_active() && webhook.epoch == judged.epoch && webhook.breaker.full_span().is_some();
+            Ok(ours.then(|| {
+                webhook.disable(DisabledReason::ConsecutiveFailures, now);
+                let entry = AuditEntry::about_webhook(Action::WebhookDisabled, &Actor::system(), webhook, now);
+                vec![hookledger_store::Write::insert(&AuditEntry {
+                    reason: Some(DisabledReason::ConsecutiveFailures.to_string()),
+                    ..entry
+                })]
+            }))
+        };
+        let webhook = self.change_webhook(judged.id, disable).await?;
+        if ours {
+            tracing::warn!(webhook_id = %webhook.id, merchant_id = webhook.merchant_id, "disabled after 20 failed deliveries in a row");
+            metrics::count(&[("Deactivations", 1)]);
+            if hops < hookledger_queue::MAX_HOPS {
+                crate::error::reported(self.announce_switches(webhook, hops).await);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,205 @@
+//! Checks a webhook's settings and applies them.
+
+use crate::{Result, Service};
+use hookledger_core::access::Actor;
+use hookledger_core::address::Networks;
+use hookledger_core::controls::{self, LegacySummary, OAuth2, OAuth2Summary};
+use hookledger_core::endpoint::{self, UrlError};
+use hookledger_core::envelope::checked_text;
+use hookledger_core::signing::LegacySignature;
+use hookledger_core::subscription::Subscription;
+use hookledger_core::webhook::{Credentials, Webhook};
+use hookledger_wire::merchant_views::HIDDEN;
+use hookledger_wire::problem::Problem;
+use hookledger_wire::requests::WebhookSettings;
+use std::collections::BTreeMap;
+use url::Url;
+
+const MAX_NOTE_CHARS: usize = 2000;
+
+/// A name or an id, without the spaces around it.
+pub(crate) fn text(field: &'static str, typed: &str) -> Result<String> {
+    Ok(checked_text(field, typed.trim().to_owned())?)
+}
+
+/// Free text. Blank is the same as absent.
+pub(crate) fn note(field: &str, typed: Option<&str>) -> Result<Option<String>> {
+    match typed.map(str::trim).filter(|text| !text.is_empty()) {
+        Some(text) if text.chars().count() > MAX_NOTE_CHARS => {
+            Err(Problem::invalid(field, format_args!("is longer than {MAX_NOTE_CHARS} characters")).into())
+        }
+        text => Ok(text.map(str::to_owned)),
+    }
+}
+
+fn optional_text(field: &'static str, typed: Option<&str>) -> Result<Option<String>> {
+    typed.filter(|typed| !typed.trim().is_empty()).map(|typed| text(field, typed)).transpose()
+}
+
+fn url(field: &str, typed: &str, allowed: &Networks) -> Result<Url> {
+    endpoint::parse(typed, allowed).map_err(|error| url_problem(field, error).into())
+}
+
+fn url_problem(field: &str, error: UrlError) -> Problem {
+    let code = if matches!(error, UrlError::Scheme | UrlError::Forbidden) { "forbidden_url" } else { "invalid_url" };
+    Problem::new(422, code, format_args!("`{field}` {error}"))
+}
+
+/// A webhook being edited, with its credentials open.
+pub(super) struct Draft<'a> {
+    pub webhook: &'a mut Webhook,
+    pub credentials: Credentials,
+    /// The names of the settings that were given, for the audit.
+    pub given: Vec<&'static str>,
+}
+
+impl Service {
+    /// The one check of settings that needs DNS.
+    pub(super) async fn check_hosts(&self, settings: &WebhookSettings) -> Result<()> {
+        let token_url = settings.oauth2.iter().flatten().map(|client| ("oauth2.token_url", &client.token_url));
+        let typed: Vec<_> = settings.url.iter().map(|url| ("url", url)).chain(token_url).collect();
+        for (field, typed) in typed {
+            if let Some(url) = endpoint::parse(typed, &self.allowed_networks).ok().filter(endpoint::needs_lookup)
+                && !self.transport.reaches_without_tls(url.host_str().unwrap_or_default()).await
+            {
+                return Err(url_problem(field, UrlError::Scheme).into());
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Draft<'_> {
+    pub fn apply(&mut self, settings: &WebhookSettings, actor: &Actor, allowed: &Networks) -> Result<()> {
+        if actor.role.is_merchant() && (settings.description.is_some() || settings.external_id.is_some()) {
+            return Err(Problem::invalid("description` or `external_id", "can be set only by staff").into());
+        }
+        // What was shown, sent back, leaves the stored URL as it is.
+        let shown =
+            if actor.role.is_merchant() { endpoint::for_merchant(&self.webhook.url) } else { self.webhook.url.clone() };
+        let typed_url = settings.url.as_ref().filter(|typed| self.webhook.url.is_empty() || typed.trim() != shown);
+        if let Some(typed) = self.take("url", typed_url) {
+            let url = url("url", typed, allowed)?;
+            (self.webhook.url, self.credentials.url) = (endpoint::for_staff(&url), url.into());
+        }
+        if let Some(patterns) = self.take("events", settings.events.clone()) {
+            self.webhook.events = Subscription::new(patterns).map_err(|why| Problem::invalid("events", why))?;
+        }
+        if let Some(name) = self.take("merchant_name", settings.merchant_name.as_ref()) {
+            self.webhook.merchant_name = optional_text("merchant_name", name.as_deref())?;
+        }
+        if let Some(description) = self.take("description", settings.description.as_ref()) {
+            self.webhook.description = note("description", description.as_deref())?;
+        }
+        if let Some(id) = self.take("external_id", settings.external_id.as_ref()) {
+            self.webhook.external_id = optional_text("external_id", id.as_ref().map(|id| id.0.as_str()))?;
+        }
+        self.apply_controls(settings, allowed)?;
+        self.check_header_clashes()
+    }
+
+    fn apply_controls(&mut self, settings: &WebhookSettings, allowed: &Networks) -> Result<()> {
+        if let Some(retries) = self.take("client_error_retries", settings.client_error_retries) {
+            let retries = Some(retries).filter(|retries| *retries <= 4);
+            self.webhook.controls.client_error_retries =
+                retries.ok_or(Problem::invalid("client_error_retries", "must be from 0 to 4"))?;
+        }
+        if let Some(honor) = self.take("honor_retry_after", settings.honor_retry_after) {
+            self.webhook.controls.honor_retry_after = honor;
+        }
+        if let Some(style) = self.take("body", settings.body) {
+            self.webhook.controls.body = style;
+        }
+        if let Some(limit) = self.take("rate_limit", settings.rate_limit) {
+            let limit = limit.map(|limit| limit.check()).transpose();
+            self.webhook.controls.rate_limit = limit.map_err(|why| Problem::invalid("rate_limit", why))?;
+        }
+        if let Some(pattern) = self.take("filter", settings.filter.clone()) {
+            let filter = pattern.map(TryInto::try_into).transpose();
+            self.webhook.controls.filter = filter.map_err(|why: String| Problem::invalid("filter", why))?;
+        }
+        if let Some(headers) = self.take("headers", settings.headers.clone()) {
+            self.set_headers(headers.unwrap_or_default())?;
+        }
+        if let Some(client) = self.take("oauth2", settings.oauth2.clone()) {
+            (self.credentials.oauth2, self.webhook.controls.oauth2) =
+                client.map(|client| checked_oauth2(client, allowed)).transpose()?.unzip();
+        }
+        if let Some(old) = self.take("legacy_signature", settings.legacy_signature.clone()) {
+            (self.credentials.legacy_signature, self.webhook.controls.legacy_signature) =
+                old.map(checked_legacy).transpose()?.unzip();
+        }
+        Ok(())
+    }
+
+    fn take<T>(&mut self, name: &'static str, setting: Option<T>) -> Option<T> {
+        setting.inspect(|_| self.given.push(name))
+    }
+
+    fn set_headers(&mut self, typed: BTreeMap<String, String>) -> Result<()> {
+        let mut headers = controls::check_headers(typed).map_err(|why| Problem::invalid("headers", why))?;
+        for (name, value) in headers.iter_mut().filter(|(_, value)| *value == HIDDEN) {
+            let stored = self.credentials.headers.remove(name);
+            *value = stored
+                .ok_or_else(|| Problem::invalid("headers", format_args!("has no stored value for {name}; give one")))?;
+        }
+        self.webhook.controls.header_names = headers.keys().cloned().collect();
+        self.credentials.headers = headers;
+        Ok(())
+    }
+
+    /// Two settings that write one header would silently cancel each other.
+    fn check_header_clashes(&self) -> Result<()> {
+        let Credentials { url, headers, oauth2, legacy_signature, .. } = &self.credentials;
+        let basic = Url::parse(url).ok().and_then(|mut url| endpoint::take_basic_auth(&mut url));
+        let legacy =
+            legacy_signature.iter().flat_map(|old| old.headers("", 0, &[])).map(|(name, _)| ("legacy_signature", name));
+        let writers: Vec<_> = (basic.iter().map(|_| ("url", "authorization")))
+            .chain(oauth2.iter().map(|_| ("oauth2", "authorization")))
+            .chain(legacy)
+            .chain(headers.keys().map(|name| ("headers", name.as_str())))
+            .collect();
+        for (at, (field, name)) in writers.iter().enumerate() {
+            if let Some((other, _)) = writers[..at].iter().find(|(_, earlier)| earlier == name) {
+                return Err(Problem::invalid(
+                    field,
+                    format_args!("sets the header {name}, and so does `{other}`; keep one"),
+                )
+                .into());
+            }
+        }
+        Ok(())
+    }
+}
+
+fn checked_oauth2(typed: OAuth2, allowed: &Networks) -> Result<(OAuth2, OAuth2Summary)> {
+    let token_url = url("oauth2.token_url", &typed.token_url, allowed)?;
+    let client_secret = note("oauth2.client_secret", Some(&typed.client_secret))?;
+    let summary = OAuth2Summary {
+        token_url: endpoint::for_staff(&token_url),
+        client_id: text("oauth2.client_id", &typed.client_id)?,
+        scope: note("oauth2.scope", typed.scope.as_deref())?,
+        audience: note("oauth2.audience", typed.audience.as_deref())?,
+    };
+    let client = OAuth2 {
+        token_url: token_url.into(),
+        client_id: summary.client_id.clone(),
+        client_secret: client_secret.ok_or(Problem::invalid("oauth2.client_secret", "must not be empty"))?,
+        scope: summary.scope.clone(),
+        audience: summary.audience.clone(),
+        ..typed
+    };
+    Ok((client, summary))
+}
+
+fn checked_legacy(typed: LegacySignature) -> Result<(LegacySignature, LegacySummary)> {
+    let header = typed.header.as_deref().map(controls::check_header_name).transpose();
+    let header = header.map_err(|why| Problem::invalid("legacy_signature.header", why))?;
+    let old = LegacySignature { header, secret: typed.secret.trim().to_owned(), ..typed };
+    if old.key().is_none() {
+        let why = "must be the old secret, of up to 1024 bytes; for svix, `whsec_` and base64";
+        return Err(Problem::invalid("legacy_signature.secret", why).into());
+    }
+    let summary = LegacySummary { style: old.style, header: old.header_name().to_owned() };
+    Ok((old, summary))
+}

@@ -1,0 +1,283 @@
+//! Where each kind of document lives, which shelves list it, and when it is deleted.
+
+use crate::shelf::{MENTION_SHARDS, SHARDS, Shelf};
+use hookledger_core::access::{ApiKey, KeyName};
+use hookledger_core::audit::AuditEntry;
+use hookledger_core::dispatch::{DeliveryStatus, Dispatch, State};
+use hookledger_core::event::{Event, EventKey, Mention};
+use hookledger_core::id::{DispatchId, JobId, KeyId, RejectedId, Uid, WebhookId};
+use hookledger_core::job::Job;
+use hookledger_core::merchant::{Census, Merchant};
+use hookledger_core::rate_limit::Limiter;
+use hookledger_core::rejected::{Rejected, RejectedPart};
+use hookledger_core::time::{MINUTE, Time};
+use hookledger_core::webhook::{Standing, Webhook};
+use serde::{Serialize, de::DeserializeOwned};
+use std::ops::Deref;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Table {
+    Ledger,
+    Audit,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub(crate) table: Table,
+    pub(crate) partition: String,
+    pub(crate) sort: String,
+}
+
+impl Key {
+    pub(crate) fn ledger(partition: impl ToString, sort: impl ToString) -> Self {
+        Self { table: Table::Ledger, partition: partition.to_string(), sort: sort.to_string() }
+    }
+
+    fn alone(partition: impl ToString) -> Self {
+        Self::ledger(partition, "-")
+    }
+
+    pub fn merchant(id: &str) -> Self {
+        Self::alone(format_args!("merchant#{}", Uid::hash(&[id.as_bytes()])))
+    }
+
+    /// Names that differ only in case would be confused in the audit.
+    pub fn key_name(name: &str) -> Self {
+        Self::alone(format_args!("name#{}", Uid::hash(&[name.to_lowercase().as_bytes()])))
+    }
+
+    pub fn census(shard: u8) -> Self {
+        Self::alone(format_args!("census#{shard}"))
+    }
+
+    pub fn limiter(webhook: WebhookId) -> Self {
+        Self::alone(format_args!("limiter#{webhook}"))
+    }
+
+    pub fn rejected_part(of: RejectedId, index: usize) -> Self {
+        Self::ledger(of, index)
+    }
+
+    /// The id of the document, if it is of that kind.
+    pub fn id<I: std::str::FromStr>(&self) -> Option<I> {
+        self.partition.parse().ok()
+    }
+
+    pub fn is_event(&self) -> bool {
+        self.partition.starts_with("e#")
+    }
+}
+
+impl From<EventKey> for Key {
+    fn from(EventKey(id, source): EventKey) -> Self {
+        Self::ledger(format_args!("e#{id}"), source.map_or("-".into(), |source| source.to_string()))
+    }
+}
+
+macro_rules! keyed_by_id {
+    ($($id:ty),+) => {$(
+        impl From<$id> for Key {
+            fn from(id: $id) -> Self {
+                Self::alone(id)
+            }
+        }
+    )+};
+}
+
+keyed_by_id!(DispatchId, WebhookId, JobId, KeyId, RejectedId);
+
+/// A document as it was read.
+#[derive(Clone, Debug)]
+pub struct Stored<T> {
+    pub value: T,
+    pub(crate) stamp: String,
+}
+
+impl<T> Stored<T> {
+    /// Changes with every write.
+    pub fn stamp(&self) -> &str {
+        &self.stamp
+    }
+}
+
+impl<T> Deref for Stored<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+#[derive(Default)]
+pub struct Placement {
+    /// Each shelf that lists it, with its position there.
+    pub(crate) shelves: Vec<(Shelf, Uid)>,
+    pub(crate) expires_at: Option<Time>,
+}
+
+impl Placement {
+    pub(crate) fn expiring(at: Time) -> Self {
+        Self { shelves: Vec::new(), expires_at: Some(at) }
+    }
+
+    fn on(mut self, shelf: impl Into<Option<Shelf>>, order: Uid) -> Self {
+        self.shelves.extend(shelf.into().map(|shelf| (shelf, order)));
+        self
+    }
+}
+
+pub trait Document: Clone + Serialize + DeserializeOwned + Send + Sync {
+    fn key(&self) -> Key;
+
+    fn placement(&self) -> Placement {
+        Placement::default()
+    }
+}
+
+impl Document for Dispatch {
+    fn key(&self) -> Key {
+        self.id.into()
+    }
+
+    fn placement(&self) -> Placement {
+        let (id, webhook, lane) = (self.id.0, self.webhook, self.lane);
+        let placement = Placement::expiring(self.event.expires_at);
+        if self.is_marker() {
+            return placement.on(Shelf::missed(webhook, lane), id);
+        }
+        // A retry in flight stays where it was, since each move costs index writes.
+        let trouble = self.last_error.map(|_| match self.state {
+            State::Delivering(_) => DeliveryStatus::RetryScheduled,
+            _ => self.delivery_status(),
+        });
+        let attention =
+            trouble.map(|_| Shelf::failing(webhook, lane)).or(self.turn.map(|_| Shelf::waiting(webhook, lane)));
+        placement
+            .on(Shelf::rows(webhook, lane), id)
+            .on(trouble.map(|status| Shelf::trouble(status, id.shard(SHARDS))), id)
+            .on(attention, id)
+            .on(self.sweep_at.map(|_| Shelf::due(id.shard(SHARDS))), id.at(self.sweep_at.unwrap_or_default()))
+    }
+}
+
+impl Document for Webhook {
+    fn key(&self) -> Key {
+        self.id.into()
+    }
+
+    fn placement(&self) -> Placement {
+        let id = self.id.0;
+        let placement = match self.standing {
+            Standing::Deleted { keep_until, .. } => Placement::expiring(keep_until),
+            _ => Placement::default().on(Shelf::webhooks(id.shard(SHARDS)), id),
+        };
+        let owed_since = self.owed.first().map(|switch| switch.at);
+        placement
+            .on(self.disabled().map(|(_, reason)| Shelf::disabled(reason)), id)
+            .on(owed_since.map(|_| Shelf::due_chores()), id.at(owed_since.unwrap_or_default() + MINUTE))
+    }
+}
+
+impl Document for Job {
+    fn key(&self) -> Key {
+        self.id.into()
+    }
+
+    fn placement(&self) -> Placement {
+        let unfinished = self.is_running() || self.owes_announcement;
+        Placement::expiring(self.expires_at)
+            .on(Shelf::jobs(), self.id.0)
+            .on(unfinished.then(Shelf::due_chores), self.id.0)
+    }
+}
+
+impl Document for Event {
+    fn key(&self) -> Key {
+        self.header.key().into()
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::expiring(self.header.expires_at)
+    }
+}
+
+impl Document for Mention {
+    fn key(&self) -> Key {
+        Key::ledger(Shelf::mention(self.term, self.order.shard(MENTION_SHARDS)).name, self.order)
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::expiring(self.expires_at)
+    }
+}
+
+impl Document for AuditEntry {
+    fn key(&self) -> Key {
+        let partition = self.delivery_id.map_or_else(|| self.id.to_string(), |row| Shelf::audit_of_row(row).name);
+        Key { table: Table::Audit, partition, sort: self.id.0.to_string() }
+    }
+
+    fn placement(&self) -> Placement {
+        let (id, shard) = (self.id.0, self.id.0.shard(SHARDS));
+        let by_webhook = self.webhook_id.map(|webhook| Shelf::audit_of_webhook(webhook, shard));
+        Placement::default().on(Shelf::audit(shard), id).on(by_webhook, id)
+    }
+}
+
+impl Document for ApiKey {
+    fn key(&self) -> Key {
+        self.id.into()
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::default().on(Shelf::keys(), self.id.0.at(self.created_at))
+    }
+}
+
+impl Document for Rejected {
+    fn key(&self) -> Key {
+        self.id.into()
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::expiring(self.expires_at).on(Shelf::rejected(self.id.0.shard(SHARDS)), self.id.0)
+    }
+}
+
+impl Document for RejectedPart {
+    fn key(&self) -> Key {
+        Key::rejected_part(self.of, self.index)
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::expiring(self.expires_at)
+    }
+}
+
+impl Document for Limiter {
+    fn key(&self) -> Key {
+        Key::limiter(self.webhook)
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::expiring(self.idle_at())
+    }
+}
+
+impl Document for Merchant {
+    fn key(&self) -> Key {
+        Key::merchant(&self.id)
+    }
+}
+
+impl Document for Census {
+    fn key(&self) -> Key {
+        Key::census(self.shard)
+    }
+}
+
+impl Document for KeyName {
+    fn key(&self) -> Key {
+        Key::key_name(&self.name)
+    }
+}

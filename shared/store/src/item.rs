@@ -1,0 +1,102 @@
+//! Documents to DynamoDB attributes and back.
+
+use crate::document::{Document, Key, Placement, Stored, Table};
+use crate::{Result, StoreError};
+use aws_sdk_dynamodb::{primitives::Blob, types::AttributeValue};
+use hookledger_core::time::{DAY, Time};
+use std::{cell::RefCell, collections::HashMap};
+use zstd::bulk::{Compressor, Decompressor};
+
+pub(crate) const FORMAT_VERSION: &str = "1";
+/// Writes are billed by the kilobyte. A smaller document fits in one with its keys, and stays readable.
+const COMPRESS_ABOVE: usize = 800;
+const MAX_PLAIN_BYTES: usize = 4 << 20;
+/// Every attribute that is not a payload or an index key.
+pub(crate) const WITHOUT_PAYLOAD: &str = "pk, sk, v, s, d";
+
+pub(crate) type Attributes = Vec<(&'static str, AttributeValue)>;
+
+thread_local! {
+    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(1).expect("1 is a valid level"));
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+}
+
+pub(crate) fn compress(plain: &[u8]) -> AttributeValue {
+    let packed = COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(plain)).expect("the buffer fits any input");
+    AttributeValue::B(Blob::new(packed))
+}
+
+fn decompress(packed: &[u8]) -> Option<Vec<u8>> {
+    let size = zstd::zstd_safe::get_frame_content_size(packed).ok()??;
+    DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(packed, MAX_PLAIN_BYTES.min(size as usize))).ok()
+}
+
+pub(crate) fn encode(document: &impl Document) -> AttributeValue {
+    let json = serde_json::to_string(document).expect("documents are plain data");
+    if json.len() > COMPRESS_ABOVE { compress(json.as_bytes()) } else { AttributeValue::S(json) }
+}
+
+/// TTL deletes a week after retention ends, so that the service, not DynamoDB's timing, decides what has expired.
+pub(crate) fn deletion_time(expires_at: Time) -> AttributeValue {
+    AttributeValue::N((expires_at + 7 * DAY).seconds().to_string())
+}
+
+pub(crate) fn placement_attributes(placement: Placement) -> Attributes {
+    let mut attributes = Attributes::from_iter(placement.expires_at.map(|at| ("x", deletion_time(at))));
+    for (shelf, order) in placement.shelves {
+        let (partition, sort) = shelf.index.expect("documents are placed in indexes").attributes();
+        attributes.push((partition, AttributeValue::S(shelf.name)));
+        if attributes.iter().all(|(name, _)| *name != sort) {
+            attributes.push((sort, AttributeValue::S(order.to_string())));
+        }
+    }
+    attributes
+}
+
+/// An item whose kind the caller knows.
+#[derive(Clone, Debug)]
+pub struct Item(pub(crate) HashMap<String, AttributeValue>);
+
+impl Item {
+    pub(crate) fn text(&self, name: &str) -> &str {
+        self.0.get(name).and_then(|value| value.as_s().ok()).map_or("", String::as_str)
+    }
+
+    pub(crate) fn key(&self, table: Table) -> Key {
+        Key { table, partition: self.text("pk").into(), sort: self.text("sk").into() }
+    }
+
+    fn unreadable(&self, why: impl std::fmt::Display) -> StoreError {
+        StoreError::Unreadable(format!("{}: {why}", self.text("pk")))
+    }
+
+    pub fn open<T: Document>(&self) -> Result<Stored<T>> {
+        if !matches!(self.0.get("v"), Some(AttributeValue::N(version)) if version == FORMAT_VERSION) {
+            return Err(self.unreadable("its format version is not known to this release"));
+        }
+        let value = match self.0.get("d") {
+            Some(AttributeValue::B(packed)) => serde_json::from_slice(&decompress(packed.as_ref()).unwrap_or_default()),
+            _ => serde_json::from_str(self.text("d")),
+        };
+        Ok(Stored { value: value.map_err(|error| self.unreadable(error))?, stamp: self.text("s").into() })
+    }
+
+    pub fn payload(&self) -> Result<String> {
+        let bytes = self.0.get("p").and_then(|value| decompress(value.as_b().ok()?.as_ref()));
+        bytes.and_then(|bytes| String::from_utf8(bytes).ok()).ok_or_else(|| self.unreadable("its payload is damaged"))
+    }
+}
+
+/// The items that a read found.
+#[derive(Default)]
+pub struct Found(pub(crate) HashMap<Key, Item>);
+
+impl Found {
+    pub fn item(&self, key: impl Into<Key>) -> Option<&Item> {
+        self.0.get(&key.into())
+    }
+
+    pub fn open<T: Document>(&self, key: impl Into<Key>) -> Result<Option<Stored<T>>> {
+        self.item(key).map(Item::open).transpose()
+    }
+}

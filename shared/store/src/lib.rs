@@ -1,0 +1,83 @@
+//! The ledger and the audit, in DynamoDB. `docs/storage.md` describes the format.
+//!
+//! - A **document** is one value of the core, kept as JSON in one item.
+//! - Its **stamp** changes with every write. Replacing a document is conditional on the stamp that was read.
+//! - A **shelf** is one partition of an index, sorted by identifier and so by time.
+
+mod document;
+mod item;
+mod journal;
+mod page;
+mod read;
+mod shelf;
+mod tally;
+mod write;
+
+pub use document::{Document, Key, Stored};
+pub use item::{Found, Item};
+pub use journal::Journal;
+pub use page::{Entry, Page, Window};
+pub use shelf::Shelf;
+pub use write::{Write, Written};
+
+use aws_sdk_dynamodb::error::DisplayErrorContext;
+use document::Table;
+use std::time::Duration;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("DynamoDB is throttling: {0}")]
+    Throttled(String),
+    #[error("DynamoDB failed: {0}")]
+    Unavailable(String),
+    #[error("an item kept changing while it was being updated")]
+    Contended,
+    #[error("a stored item cannot be read: {0}")]
+    Unreadable(String),
+}
+
+impl StoreError {
+    fn from_sdk(error: impl std::error::Error + aws_sdk_dynamodb::error::ProvideErrorMetadata) -> Self {
+        match (error.code(), error.message()) {
+            (Some(code), message) => Self::from_code(code, message.unwrap_or_default()),
+            (None, _) => Self::Unavailable(DisplayErrorContext(&error).to_string()),
+        }
+    }
+
+    fn from_code(code: &str, message: &str) -> Self {
+        let throttled =
+            ["Throttling", "ProvisionedThroughput", "RequestLimit"].iter().any(|name| code.starts_with(name));
+        if throttled { Self::Throttled(code.into()) } else { Self::Unavailable(format!("{code}: {message}")) }
+    }
+}
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+pub struct Store {
+    client: aws_sdk_dynamodb::Client,
+    ledger_table: String,
+    audit_table: String,
+}
+
+impl Store {
+    pub fn new(config: &aws_types::SdkConfig, ledger_table: String, audit_table: String) -> Self {
+        Self { client: aws_sdk_dynamodb::Client::new(config), ledger_table, audit_table }
+    }
+
+    fn table(&self, table: Table) -> &str {
+        match table {
+            Table::Ledger => &self.ledger_table,
+            Table::Audit => &self.audit_table,
+        }
+    }
+}
+
+/// How often an optimistic update is tried before it gives up.
+pub const MAX_ROUNDS: u32 = 24;
+
+/// Waits before the `round`th try, with jitter so that rivals separate.
+pub async fn pause(round: u32) {
+    if round > 0 {
+        tokio::time::sleep(Duration::from_millis(rand::random_range(0..4 << round.min(6)))).await;
+    }
+}

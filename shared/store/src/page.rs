@@ -1,0 +1,141 @@
+//! Lists: one ordered page out of many shelves.
+
+use crate::document::Key;
+use crate::item::Item;
+use crate::shelf::Shelf;
+use crate::{Result, Store, StoreError};
+use aws_sdk_dynamodb::types::AttributeValue;
+use futures::{StreamExt, TryStreamExt, stream};
+use hookledger_core::id::Uid;
+use hookledger_core::time::Time;
+
+const PARALLEL_QUERIES: usize = 32;
+
+/// A stretch of a list, both ends included, and the direction in which to read it.
+#[derive(Clone, Copy, Debug)]
+pub struct Window {
+    pub first: Uid,
+    pub last: Uid,
+    pub newest_first: bool,
+}
+
+impl Window {
+    pub const ALL: Self = Self::between(Uid::MIN, Uid::MAX);
+
+    pub const fn between(first: Uid, last: Uid) -> Self {
+        Self { first, last, newest_first: true }
+    }
+
+    pub fn during(from: Time, to: Time) -> Self {
+        Self::between(Uid::first_at(from), Uid::last_at(to))
+    }
+
+    pub fn oldest_first(self) -> Self {
+        Self { newest_first: false, ..self }
+    }
+
+    /// What is left once everything up to `cursor` has been read.
+    pub fn after(self, cursor: Option<Uid>) -> Self {
+        match cursor {
+            Some(cursor) if self.newest_first => Self { last: self.last.min(cursor.previous()), ..self },
+            Some(cursor) => Self { first: self.first.max(cursor.next()), ..self },
+            None => self,
+        }
+    }
+
+    pub fn contains(self, order: Uid) -> bool {
+        (self.first..=self.last).contains(&order)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub order: Uid,
+    pub key: Key,
+}
+
+#[derive(Debug, Default)]
+pub struct Page {
+    pub entries: Vec<Entry>,
+    /// Where to go on, unless the list ends here.
+    pub cursor: Option<Uid>,
+}
+
+impl Page {
+    /// The first `limit` of `entries`, which are in order.
+    pub fn cut(mut entries: Vec<Entry>, limit: usize) -> Self {
+        let more = entries.len() > limit;
+        entries.truncate(limit);
+        Self { cursor: entries.last().filter(|_| more).map(|entry| entry.order), entries }
+    }
+
+    pub fn keys(&self) -> Vec<Key> {
+        self.entries.iter().map(|entry| entry.key.clone()).collect()
+    }
+}
+
+impl Store {
+    /// Takes a fair share from each shelf, then goes back only to those that could hold more of the page.
+    pub async fn page(&self, shelves: &[Shelf], window: Window, limit: usize) -> Result<Page> {
+        let wanted = limit + 1;
+        let share = wanted.min(2 * wanted / shelves.len().max(1) + 2);
+        let rank = |order: Uid| {
+            if window.newest_first { !u128::from_be_bytes(order.bytes()) } else { u128::from_be_bytes(order.bytes()) }
+        };
+
+        let heads = self.query_each(shelves.iter().map(|shelf| (shelf, window)).collect(), share).await?;
+        let mut entries = heads.concat();
+        entries.sort_by_key(|entry| rank(entry.order));
+        let frontier = entries.get(limit).map_or(u128::MAX, |entry| rank(entry.order));
+        let unfinished = shelves.iter().zip(&heads).filter_map(|(shelf, head)| {
+            let last = head.get(share - 1).filter(|last| rank(last.order) < frontier)?;
+            Some((shelf, window.after(Some(last.order))))
+        });
+        entries.extend(self.query_each(unfinished.collect(), wanted - share).await?.concat());
+        entries.sort_by_key(|entry| rank(entry.order));
+        // A document that is moving between shelves can show on both.
+        entries.dedup_by_key(|entry| entry.order);
+        Ok(Page::cut(entries, limit))
+    }
+
+    async fn query_each(&self, queries: Vec<(&Shelf, Window)>, limit: usize) -> Result<Vec<Vec<Entry>>> {
+        let queries: Vec<_> = queries.into_iter().map(|(shelf, window)| self.entries(shelf, window, limit)).collect();
+        stream::iter(queries).buffered(PARALLEL_QUERIES).try_collect().await
+    }
+
+    async fn entries(&self, shelf: &Shelf, window: Window, limit: usize) -> Result<Vec<Entry>> {
+        let sort = shelf.index.map_or("sk", |index| index.attributes().1);
+        let entry = |item: Item| Some(Entry { order: item.text(sort).parse().ok()?, key: item.key(shelf.table) });
+        Ok(self.query(shelf, window, limit).await?.into_iter().filter_map(entry).collect())
+    }
+
+    /// Exactly `limit` items, unless the window holds fewer.
+    pub(crate) async fn query(&self, shelf: &Shelf, window: Window, limit: usize) -> Result<Vec<Item>> {
+        let (partition, sort) = shelf.index.map_or(("pk", "sk"), |index| index.attributes());
+        let (mut items, mut start) = (Vec::new(), None);
+        while window.first <= window.last && items.len() < limit {
+            let output = self
+                .client
+                .query()
+                .table_name(self.table(shelf.table))
+                .set_index_name(shelf.index.map(|index| index.name().into()))
+                .consistent_read(shelf.index.is_none())
+                .key_condition_expression(format!("{partition} = :p AND {sort} BETWEEN :a AND :b"))
+                .expression_attribute_values(":p", AttributeValue::S(shelf.name.clone()))
+                .expression_attribute_values(":a", AttributeValue::S(window.first.to_string()))
+                .expression_attribute_values(":b", AttributeValue::S(window.last.to_string()))
+                .scan_index_forward(!window.newest_first)
+                .limit((limit - items.len()) as i32)
+                .set_exclusive_start_key(start)
+                .send()
+                .await
+                .map_err(StoreError::from_sdk)?;
+            items.extend(output.items.into_iter().flatten().map(Item));
+            start = output.last_evaluated_key;
+            if start.is_none() {
+                break;
+            }
+        }
+        Ok(items)
+    }
+}

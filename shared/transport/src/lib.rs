@@ -1,0 +1,43 @@
+//! HTTP requests to subscribers, behind the address guard.
+
+mod client;
+mod failure;
+mod resolver;
+mod tls;
+
+pub use client::HttpTransport;
+pub use resolver::{Lookup, SystemLookup};
+pub use tls::tls_config;
+
+use hookledger_core::outbound::Post;
+use hookledger_core::verdict::ErrorClass;
+use std::time::Duration;
+
+/// For the whole exchange, from the name lookup to the last byte read.
+pub const TIMEOUT: Duration = Duration::from_secs(10);
+pub const MAX_BODY_BYTES: usize = 64 * 1024;
+
+pub struct Answer {
+    pub status: u16,
+    pub headers: http::HeaderMap,
+    /// As much as came promptly, up to [`MAX_BODY_BYTES`]. Never store or log it.
+    pub body: Vec<u8>,
+    /// Until the status line.
+    pub latency: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub enum Failure {
+    /// The subscriber gave no answer. The text names no URL or address.
+    Theirs(ErrorClass, String),
+    /// The request never left, for want of something on our side. It must not cost an attempt.
+    Ours(String),
+}
+
+#[async_trait::async_trait]
+pub trait Transport: Send + Sync {
+    async fn post(&self, post: Post, timeout: Duration) -> Result<Answer, Failure>;
+
+    /// Whether `host` resolves into a network that plain `http` may reach.
+    async fn reaches_without_tls(&self, host: &str) -> bool;
+}
