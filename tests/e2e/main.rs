@@ -1,15 +1,26 @@
 //! End-to-end tests: the real handlers and SDK clients, the local cloud, and subscribers on loopback.
 
+mod aws_rules;
+mod controls;
+mod crashes;
+mod deactivation;
+mod intake;
+mod leaks;
+mod lists;
+mod recover;
+mod replay;
 mod results;
+mod roles;
+mod webhooks;
 
 /// What every test module uses.
 mod prelude {
     pub use hookledger_core::time::Time;
     pub use hookledger_local::functions::Function;
-    pub use hookledger_tests::client::{assert_has, text};
+    pub use hookledger_tests::client::{Response, assert_has, text};
     pub use hookledger_tests::faults::Fault;
     pub use hookledger_tests::receiver::{Answer, Gate, Receiver};
-    pub use hookledger_tests::world::World;
+    pub use hookledger_tests::world::{Hook, World};
     pub use serde_json::{Value, json};
 
     pub fn time(value: &Value) -> Time {

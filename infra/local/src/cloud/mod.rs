@@ -143,7 +143,8 @@ impl Cloud {
         self.fire_schedules()
     }
 
-    pub(crate) fn advance(&self, by: Duration) -> Result<()> {
+    /// Moves the clock at once, even under running invocations.
+    pub fn advance(&self, by: Duration) -> Result<()> {
         self.disk.keep("clock", &self.clock.advance(by))?;
         self.tick()
     }

@@ -1,0 +1,162 @@
+//! Recover jobs.
+
+use crate::prelude::*;
+use std::collections::HashSet;
+
+#[tokio::test]
+async fn disable_publish_five_enable_recover_and_five_arrive() {
+    let w = World::start().await;
+    let hook = w.hook("m").await;
+    w.switch(&hook, false).await;
+    w.publish_many("m", 5).await;
+    w.post(&format!("/webhook/{}/recover", hook.id), "").await.problem(409, "webhook_disabled");
+    w.switch(&hook, true).await;
+
+    assert_has(&w.recover(&hook, json!({"dry_run": true})).await, json!({"status": "done", "backfilled": 5}));
+    assert_eq!(w.receiver.count("/m"), 0);
+    assert_has(&w.recover(&hook, json!({})).await, json!({"status": "done", "backfilled": 5, "replayed": 0}));
+    assert_has(&w.recover(&hook, json!({})).await, json!({"status": "done", "backfilled": 0}));
+    assert_eq!((w.receiver.count("/m"), w.all("/dispatch?status=success").await.len()), (5, 5));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_merchant_down_for_a_weekend_gets_each_of_2000_events_once() {
+    let w = World::start().await;
+    w.receiver.statuses("/m", &[503]);
+    let hook = w.hook("m").await;
+    w.publish_many("m", 20).await;
+    w.exhaust().await;
+    assert_eq!(w.webhook(&hook).await["disabled_reason"], "consecutive-failures");
+    for _ in 0..4 {
+        w.publish_many("m", 500).await;
+        w.advance(12 * 3600).await;
+    }
+
+    w.receiver.statuses("/m", &[200]);
+    assert_eq!(w.post(&format!("/webhook/{}/test", hook.id), "").await.expect(200)["ok"], true);
+    w.switch(&hook, true).await;
+    let before = w.receiver.count("/m");
+    // Halfway, the function dies with a page written but not yet queued or counted.
+    w.network.strike(Function::Sweeper, "SendMessageBatch", 110, Fault::DiedBefore);
+    let job = w.recover(&hook, json!({"reason": "endpoint_fixed"})).await;
+    assert!(w.network.count(Function::Sweeper, "SendMessageBatch") > 200);
+    assert_has(&job, json!({"status": "done", "replayed": 20, "backfilled": 2000, "skipped": {}}));
+
+    w.advance(3600).await;
+    let arrived: Vec<_> =
+        w.receiver.requests("/m")[before..].iter().map(|request| text(&request.json()["event_id"])).collect();
+    assert_eq!((arrived.len(), arrived.iter().collect::<HashSet<_>>().len()), (2020, 2020));
+    assert_eq!(w.all("/audit?action=manual_retry.completed").await.len(), 20);
+}
+
+#[tokio::test]
+async fn it_keeps_to_its_window_and_counts_each_reason_to_skip() {
+    let w = World::start().await;
+    w.receiver.statuses("/m", &[404]);
+    let hook = w.hook("m").await;
+    let early = w.deliver("m").await;
+    w.advance(86_400).await;
+    let [plain, capped, alike] = [w.deliver("m").await, w.deliver("m").await, w.deliver("m").await];
+    w.receiver.statuses("/m", &[200, 404]);
+    let once_delivered = w.deliver("m").await;
+    w.replay(&once_delivered, json!({"confirm_duplicate": true})).await;
+    for id in [&capped, &capped, &capped, &alike] {
+        w.replay(id, json!({"reason": "endpoint_fixed"})).await;
+    }
+    w.receiver.statuses("/m", &[503, 200]);
+    w.deliver("m").await;
+
+    let job = w.recover(&hook, json!({"since": w.row(&plain).await["created_at"]})).await;
+    let skipped = json!({"already_delivered": 1, "endpoint_still_failing": 1, "manual_retry_limit": 1, "retry_already_scheduled": 1});
+    assert_has(&job, json!({"replayed": 1, "skipped": skipped}));
+    assert_eq!([&w.row(&early).await["status"], &w.row(&plain).await["status"]], ["error", "success"]);
+    assert_has(
+        &w.all(&format!("/dispatch/{plain}/audit")).await[0],
+        json!({"trigger_source": "recover", "job_id": job["id"]}),
+    );
+}
+
+async fn missed(count: usize) -> (World, Hook) {
+    let w = World::start().await;
+    let hook = w.hook("m").await;
+    w.switch(&hook, false).await;
+    w.publish_many("m", count).await;
+    w.switch(&hook, true).await;
+    (w, hook)
+}
+
+#[tokio::test]
+async fn it_is_paced_and_can_be_cancelled() {
+    let (w, hook) = missed(300).await;
+    let job = w.post(&format!("/webhook/{}/recover", hook.id), json!({"rate_per_second": 5})).await.expect(202);
+    for _ in 0..15 {
+        w.jump(1).await;
+        let elapsed = w.stack.cloud.now().since(time(&job["created_at"])).as_secs() as usize;
+        assert!(w.receiver.count("/m") <= 5 * (elapsed + 1));
+    }
+    assert!(w.receiver.count("/m") >= 50);
+    let cancelled = w.delete(&format!("/job/{}", text(&job["id"]))).await.expect(200);
+    assert_has(&cancelled, json!({"status": "stopped", "stop_reason": "cancelled"}));
+    let job = w.finish_job(&job).await;
+    w.advance(600).await;
+    assert_eq!(job["backfilled"], w.receiver.count("/m"));
+    w.recover(&hook, json!({"rate_per_second": 1000})).await;
+    assert_eq!(w.receiver.count("/m"), 300);
+}
+
+#[tokio::test]
+async fn it_stops_after_twenty_straight_failures() {
+    let (w, hook) = missed(100).await;
+    w.receiver.statuses("/m", &[503]);
+    let job = w.recover(&hook, json!({})).await;
+    assert_has(&job, json!({"status": "stopped", "stop_reason": "consecutive_failures", "backfilled": 20}));
+}
+
+#[tokio::test]
+async fn a_long_job_never_meets_lambdas_loop_detection() {
+    let (w, hook) = missed(150).await;
+    let job = w.post(&format!("/webhook/{}/recover", hook.id), json!({"rate_per_second": 1})).await.expect(202);
+    for _ in 0..2 {
+        // Far more steps than one chain may have, and then the minute's sweep.
+        for _ in 0..25 {
+            w.jump(6).await;
+        }
+        w.advance(0).await;
+    }
+    assert_has(&w.finish_job(&job).await, json!({"status": "done", "backfilled": 150}));
+    assert_eq!(w.receiver.count("/m"), 150);
+}
+
+#[tokio::test]
+async fn one_action_brings_back_every_webhook_that_our_outage_disabled() {
+    let w = World::start().await;
+    let port = w.receiver.address.port();
+    let lose_twenty = async |merchants: &[&str]| {
+        for merchant in merchants {
+            w.hook_with(merchant, json!({"url": format!("http://{merchant}.test:{port}/{merchant}")})).await;
+            w.publish_many(merchant, 20).await;
+        }
+        w.settle().await;
+        let health = w.get("/health").await.expect(200);
+        w.exhaust().await;
+        health["status"].clone()
+    };
+    assert_eq!(lose_twenty(&["earlier"]).await, "ok");
+    w.jump(1).await;
+    let (since, manual) = (w.stack.cloud.now(), w.hook("manual").await);
+    w.switch(&manual, false).await;
+    assert_eq!(lose_twenty(&["a", "b", "c"]).await, "degraded");
+    w.publish_many("a", 3).await;
+    for name in ["a.test", "b.test", "c.test"] {
+        w.dns.point_at_loopback(name, 1);
+    }
+
+    let job = w.finish_job(&w.post("/webhook/reactivate", json!({"since": since})).await.expect(202)).await;
+    assert_has(&job, json!({"activated": 3, "skipped": {"disabled_earlier": 1}}));
+    for child in w.all("/job").await {
+        assert_eq!(w.finish_job(&child).await["status"], "done");
+    }
+    assert_eq!(["/a", "/b", "/c"].map(|path| w.receiver.count(path)), [23, 20, 20]);
+    assert_eq!(column(&w.all("/webhook?is_actived=false").await, "merchant_id"), json!(["manual", "earlier"]));
+    assert_eq!(w.with_key(None).get("/health").await.expect(200), json!({"status": "ok"}));
+}
