@@ -93,7 +93,8 @@ async fn nothing_hidden_reaches_a_merchant_and_no_secret_reaches_staff_logs_or_t
         assert!(!for_merchants.contains(internal), "a merchant can see {internal}");
     }
 
-    let (logs, tables) = (String::from_utf8(LOGS.lock().clone()).unwrap(), dump(&w).await);
+    let tables = dump(&w).await;
+    let logs = String::from_utf8(LOGS.lock().clone()).unwrap();
     assert!(logs.contains(&paths[5][10..]) && tables.contains("MARK-note"));
     for (place, content) in
         [("a merchant's view", for_merchants), ("staff's view", for_staff), ("the logs", logs), ("the tables", tables)]

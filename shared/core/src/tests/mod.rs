@@ -1,1 +1,28 @@
+//! The rules, by example and by seeded properties.
 
+mod breaker;
+mod filter;
+mod input;
+mod machine;
+mod rate_limit;
+mod signing;
+
+use crate::dispatch::Dispatch;
+use crate::event::Event;
+use crate::time::{DAY, Time};
+use crate::webhook::Webhook;
+use proptest::test_runner::{Config, RngSeed};
+
+fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+fn start() -> Time {
+    "2027-01-04T00:00:00Z".parse().unwrap()
+}
+
+fn row_for(webhook: &Webhook) -> Dispatch {
+    let envelope = crate::envelope::parse(r#"{"merchant_id":"m","event":"t","data":1}"#).unwrap();
+    let (event, _) = Event::accept(envelope, None, std::slice::from_ref(webhook), start(), start() + 30 * DAY);
+    Dispatch::new(&event, &event.targets[0], "hash")
+}

@@ -1,0 +1,37 @@
+use super::{row_for, start};
+use crate::breaker::{Breaker, Loss, Review};
+use crate::id::{DispatchId, Uid};
+use crate::time::{MINUTE, SECOND};
+use crate::webhook::Webhook;
+
+fn loss(second: u32) -> Loss {
+    let at = start() + SECOND * second;
+    Loss { id: DispatchId(Uid::first_at(at)), started_at: at, ended_at: at }
+}
+
+#[test]
+fn a_loss_counts_once_and_not_after_a_later_success() {
+    let mut breaker = Breaker::default();
+    breaker.note_success(start());
+    assert_eq!(breaker, Breaker::default(), "a healthy webhook must need no write");
+    [1, 1, 2, 9].into_iter().for_each(|second| breaker.note_loss(loss(second)));
+    assert_eq!(breaker.consecutive_failures(), 3);
+    breaker.note_success(start() + 5 * SECOND);
+    breaker.note_loss(loss(2));
+    assert_eq!((breaker.consecutive_failures(), breaker.failing_since()), (1, Some(loss(9).ended_at)));
+}
+
+#[test]
+fn a_full_streak_is_judged_by_the_rows_sent_alongside() {
+    let (mut breaker, webhook, now) = (Breaker::default(), Webhook::new("m".into(), start()), start() + 30 * SECOND);
+    (1..=25).for_each(|second| breaker.note_loss(loss(second)));
+    assert_eq!(breaker.full_span(), Some((loss(1).id, loss(20).id)));
+
+    let mut row = row_for(&webhook);
+    assert_eq!(breaker.review([&row].into_iter(), now), Review::Dead);
+    row.claim(Uid::random(), &webhook, start() + 10 * SECOND);
+    assert_eq!(breaker.review([&row].into_iter(), now), Review::Undecided);
+    assert_eq!(breaker.review([&row].into_iter(), now + MINUTE), Review::Dead);
+    row.delivered_at = Some(now);
+    assert_eq!(breaker.review([&row].into_iter(), now), Review::Alive { succeeded_at: now });
+}

@@ -1,0 +1,97 @@
+use super::seeded;
+use crate::address::Networks;
+use crate::event::EventKey;
+use crate::id::{DispatchId, Uid};
+use crate::time::{Moment, Time};
+use crate::{backoff, endpoint, envelope};
+use proptest::prelude::*;
+
+#[test]
+fn only_public_addresses_pass_the_guard() {
+    let permits = |networks: &str, address: &str, tls| {
+        networks.parse::<Networks>().unwrap().permit(address.parse().unwrap(), tls)
+    };
+    let forbidden = "0.0.0.0 10.1.1.1 100.64.0.1 127.0.0.1 169.254.169.254 172.31.0.1 192.168.0.1 198.18.0.1 224.0.0.1 255.255.255.255 \
+                     :: ::1 ::ffff:7f00:1 ::ffff:808:808 64:ff9b::7f00:1 2002:7f00:1:: 2001::1 fd00:ec2::254 fe80::1 fec0::1 ff02::1";
+    for address in forbidden.split(' ') {
+        assert!(!permits("none", address, true), "{address}");
+    }
+    for address in ["8.8.8.8", "172.32.0.1", "2606:4700::1111"] {
+        assert!(permits("", address, true) && !permits("10.0.0.0/8", address, false), "{address}");
+    }
+    assert!(permits("10.0.0.0/8, 192.168.0.7", "192.168.0.7", false));
+    assert!("10.0.0.0/33".parse::<Networks>().unwrap_err().contains("10.0.0.0/33"));
+}
+
+#[test]
+fn merchants_see_no_credential_address_or_internal_name() {
+    let cases = [
+        ("https://u:p@shop.example.com:8443/a?k=v&c2VjcmV0==", "https://shop.example.com:8443/a?k=***&***"),
+        ("https://8.8.8.8:8443/a", "https://***/a"),
+        ("https://[2606:4700::1111]/", "https://***/"),
+        ("https://billing/a", "https://***/a"),
+        ("https://billing.eu.INTERNAL./a", "https://***/a"),
+    ];
+    for (url, shown) in cases {
+        assert_eq!(endpoint::for_merchant(&endpoint::for_staff(&url.parse().unwrap())), shown);
+    }
+    let sites =
+        ["https://a.shop.com/", "https://b.shop.com/", "https://x.co.uk/", "https://y.co.uk/"].map(endpoint::site);
+    assert!(sites[0] == sites[1] && sites[2] != sites[3]);
+}
+
+#[test]
+fn times_are_read_as_people_type_them_or_refused() {
+    let instant = [
+        "2027-01-31T09:30:00Z",
+        " 2027-01-31 09:30 ",
+        "2027-01-31t10:30:00+01:00",
+        "2027-01-31T10:30:00 01:00",
+        "2027/01/31 09:30:00 UTC",
+        "2027-01-31 04:30:00 -0500",
+    ];
+    for typed in instant {
+        assert_eq!(typed.parse::<Moment>().unwrap().to_string(), "2027-01-31T09:30:00.000Z", "{typed}");
+    }
+    let day: Moment = "2027-01-31".parse().unwrap();
+    assert_eq!(format!("{} {}", day.first, day.last), "2027-01-31T00:00:00.000Z 2027-01-31T23:59:59.999Z");
+    for typed in ["01/02/2027", "yesterday", "2027-02-30", "1800000000"] {
+        assert!(typed.parse::<Moment>().is_err(), "{typed}");
+    }
+}
+
+#[test]
+fn retry_after_takes_all_three_http_dates() {
+    let now = "2027-01-04T08:00:00Z".parse().unwrap();
+    for date in ["Mon, 04 Jan 2027 08:10:00 GMT", "Monday, 04-Jan-27 08:10:00 GMT", "Mon Jan  4 08:10:00 2027"] {
+        assert_eq!(backoff::retry_after(date, now).map(|wait| wait.as_secs()), Some(600), "{date}");
+    }
+}
+
+#[test]
+fn depth_is_counted_outside_strings_up_to_what_a_filter_can_read() {
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    assert!(
+        envelope::check_payload(&nested(127)).is_ok()
+            && serde_json::from_str::<serde_json::Value>(&nested(127)).is_ok()
+    );
+    assert!(envelope::check_payload(&nested(128)).is_err());
+    assert!(envelope::check_payload(&format!(r#""\"{}""#, "[".repeat(500))).is_ok());
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn ids_sort_as_text_by_time_and_read_back(times in any::<[u32; 2]>(), text in ".*") {
+        let [a, b] = times.map(|ms| DispatchId(Uid::hash(&[text.as_bytes()]).at(Time::from_millis(u64::from(ms) << 10))));
+        prop_assert_eq!(a.to_string().cmp(&b.to_string()), times[0].cmp(&times[1]));
+        prop_assert_eq!(a.to_string().to_uppercase().parse(), Ok(a));
+    }
+
+    #[test]
+    fn no_two_splits_of_a_text_share_an_event_key(text in "[a#:]{2,8}", cuts in any::<[prop::sample::Index; 2]>()) {
+        let [a, b] = cuts.map(|cut| text.split_at(cut.index(text.len())));
+        prop_assert_eq!(EventKey::new(a.0, a.1, None) == EventKey::new(b.0, b.1, None), a == b);
+    }
+}
