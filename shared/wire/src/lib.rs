@@ -1,5 +1,6 @@
 //! The API's requests, views and problems, shared by the API, the pages and the command line.
 
+pub mod import_file;
 pub mod merchant_views;
 pub mod overview;
 pub mod problem;

@@ -1,0 +1,165 @@
+//! The fields of a row, and the ways people spell their names and values.
+
+use super::Settings;
+use hookledger_core::rate_limit::RateLimit;
+use serde_json::{Value, json};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Text,
+    Id,
+    List,
+    Count,
+    Flag,
+    Rate,
+    Object,
+    /// State that a list of webhooks shows, and that cannot be set.
+    Ignored,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Field(pub &'static str, Kind);
+
+const SETTINGS: &[Field] = &[
+    Field("merchant_id", Kind::Id),
+    Field("url", Kind::Text),
+    Field("secret", Kind::Text),
+    Field("events", Kind::List),
+    Field("external_id", Kind::Id),
+    Field("merchant_name", Kind::Text),
+    Field("description", Kind::Text),
+    Field("client_error_retries", Kind::Count),
+    Field("honor_retry_after", Kind::Flag),
+    Field("body", Kind::Text),
+    Field("rate_limit", Kind::Rate),
+    Field("filter", Kind::Object),
+    Field("headers", Kind::Object),
+    Field("oauth2", Kind::Object),
+    Field("legacy_signature", Kind::Object),
+];
+
+const LISTED: &[Field] = &[
+    Field("id", Kind::Id),
+    Field("is_actived", Kind::Flag),
+    Field("consecutive_failures", Kind::Ignored),
+    Field("failing_since", Kind::Ignored),
+    Field("disabled_at", Kind::Ignored),
+    Field("disabled_reason", Kind::Ignored),
+    Field("created_at", Kind::Ignored),
+    Field("updated_at", Kind::Ignored),
+];
+
+pub(super) const REQUIRED: [&str; 2] = ["merchant_id", "url"];
+
+/// The field that a name spells, whatever its case, padding and word separators.
+pub(super) fn named(typed: &str) -> Option<Field> {
+    let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let typed = Some(letters(typed)).filter(|name| name != "isactive").unwrap_or("isactived".into());
+    SETTINGS.iter().chain(LISTED).find(|field| field.0.chars().filter(|c| *c != '_').eq(typed.chars())).copied()
+}
+
+/// Refuses a name that is unknown, or among the `earlier` ones. `what` is "column" or "field".
+pub(super) fn checked(what: &str, typed: &str, mut earlier: impl Iterator<Item = Field>) -> Result<Field, String> {
+    let field = named(typed).ok_or_else(|| {
+        let known: Vec<_> = SETTINGS.iter().map(|field| field.0).collect();
+        let typed: String = typed.chars().take(40).collect();
+        format!("the {what} {typed:?} is unknown; remove it, or rename it to one of {}", known.join(", "))
+    })?;
+    match earlier.any(|other| other == field) {
+        true => Err(format!("the {what} `{}` appears twice; keep one", field.0)),
+        false => Ok(field),
+    }
+}
+
+/// Blank and `null` are the same as absent.
+pub(super) fn settings(values: Vec<(Field, Value)>) -> Result<Settings, String> {
+    let mut settings = Settings::new();
+    for (Field(name, kind), value) in values {
+        let value = match (kind, value) {
+            (Kind::Ignored, _) | (_, Value::Null) => continue,
+            (_, Value::String(text)) if text.trim().is_empty() => continue,
+            (_, Value::String(text)) => read(kind, text.trim()).map_err(|why| format!("`{name}` {why}"))?,
+            (Kind::Id, Value::Number(number)) if !number.is_f64() => number.to_string().into(),
+            (_, value) => value,
+        };
+        settings.insert(name.into(), value);
+    }
+    if let Some(name) = REQUIRED.iter().find(|name| !settings.contains_key(**name)) {
+        return Err(format!("`{name}` is missing"));
+    }
+    if settings.remove("is_actived").is_some_and(|active| active != true) && settings.contains_key("secret") {
+        return Err(
+            "is marked inactive, but a row with a secret is imported active; remove the row or its `secret`".into()
+        );
+    }
+    if let Some(id) = settings.remove("id") {
+        settings.entry("external_id").or_insert(id);
+    }
+    Ok(settings)
+}
+
+fn read(kind: Kind, text: &str) -> Result<Value, String> {
+    let json = |example| serde_json::from_str(text).map_err(|_| format!("must be JSON, such as {example}"));
+    match kind {
+        Kind::Id if is_rewritten_number(text) => Err(format!(
+            "is {text}, which looks like an id that a spreadsheet rewrote as a number; \
+             format the column as text and fill it in again"
+        )),
+        Kind::Id | Kind::Text | Kind::Ignored => Ok(text.into()),
+        Kind::List if text.starts_with('[') => json(r#"["invoice.*"]"#),
+        // Not spaces, which an event type may hold.
+        Kind::List => Ok(text.split([',', ';', '|', '\n']).map(str::trim).filter(|item| !item.is_empty()).collect()),
+        Kind::Count => {
+            let count = without_zero_fraction(text).unwrap_or(text).parse::<u8>();
+            count.map(Value::from).map_err(|_| "must be a whole number from 0 to 4".into())
+        }
+        Kind::Flag => match text.to_lowercase().as_str() {
+            "true" | "t" | "yes" | "y" | "on" | "1" => Ok(true.into()),
+            "false" | "f" | "no" | "n" | "off" | "0" => Ok(false.into()),
+            _ => Err("must be true or false".into()),
+        },
+        Kind::Rate if text.starts_with('{') => json(r#"{"count": 100, "per_seconds": 60}"#),
+        Kind::Rate => Ok(json!(rate_limit(text)?)),
+        Kind::Object => json(r#"{"name": "value"}"#),
+    }
+}
+
+/// Reads `100/60`, `100/60s`, `100/m` and the like.
+pub fn rate_limit(text: &str) -> Result<RateLimit, &'static str> {
+    let read = || {
+        let (count, period) = text.split_once('/')?;
+        let period = period.trim().to_lowercase();
+        let (number, unit) = period.split_at(period.find(|c: char| !c.is_ascii_digit()).unwrap_or(period.len()));
+        let seconds = match unit.trim() {
+            "" if number.is_empty() => return None,
+            "" | "s" | "sec" | "second" | "seconds" => 1,
+            "m" | "min" | "minute" | "minutes" => 60,
+            "h" | "hour" | "hours" => 3600,
+            "d" | "day" => 86_400,
+            _ => return None,
+        };
+        let periods: u32 = if number.is_empty() { 1 } else { number.parse().ok()? };
+        Some(RateLimit { count: count.trim().parse().ok()?, per_seconds: periods.checked_mul(seconds)? })
+    };
+    read().ok_or("must be a count and a period, such as 10/s, 100/5m or 1000/h")?.check()
+}
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn without_zero_fraction(text: &str) -> Option<&str> {
+    text.split_once(['.', ',']).filter(|(_, fraction)| matches!(*fraction, "0" | "00")).map(|(whole, _)| whole)
+}
+
+/// `1.23E+11`, `1234.0` or `1,234,567`.
+fn is_rewritten_number(text: &str) -> bool {
+    let scientific = text
+        .to_ascii_uppercase()
+        .split_once("E+")
+        .is_some_and(|(mantissa, exponent)| mantissa.splitn(2, ['.', ',']).all(is_digits) && is_digits(exponent));
+    let grouped = text.split_once(',').is_some_and(|(first, rest)| {
+        is_digits(first) && first.len() <= 3 && rest.split(',').all(|group| is_digits(group) && group.len() == 3)
+    });
+    scientific || grouped || without_zero_fraction(text).is_some_and(is_digits)
+}
