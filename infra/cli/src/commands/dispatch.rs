@@ -1,0 +1,182 @@
+//! `hookledger dispatch`.
+
+use super::{Scope, audit};
+use crate::api::{Api, Extent, NO_QUERY};
+use crate::exit::Failure;
+use crate::output::{self, Output, details, table};
+use anyhow::Result;
+use hookledger_core::id::{ApprovalId, DispatchId};
+use hookledger_core::replay_policy::Reason;
+use hookledger_core::verdict::{ErrorClass, FailureClass};
+use hookledger_wire::queries::AnyStatus;
+use serde::Serialize;
+use serde_json::Value;
+
+pub const LEDGER_COLUMNS: &str = "id merchant=merchant_id event status attempts http=last_http_status \
+                                  error=last_error_class next_retry_at created_at";
+const LEDGER_FIELDS: &str = "id status webhook_id merchant_id event event_id attempts last_http_status \
+                             last_error_class last_error next_retry_at delivered_at created_at updated_at";
+const RUNBOOK_COLUMNS: &str = "id=delivery_id merchant=merchant_id event=event_type status response=response_code \
+                               latency_ms retry_count next_retry_at created_at";
+const RUNBOOK_FIELDS: &str = "delivery_id status summary next_action event_type event_id merchant_id merchant_name \
+                              webhook_id webhook_url response_code latency_ms last_error_class failure_class \
+                              retry_count manual_retry_count next_retry_at request_id session_id payload_hash \
+                              created_at updated_at";
+const ATTEMPT_COLUMNS: &str = "attempt=attempt_number started_at=last_attempt_at status response=response_code \
+                               latency_ms error=last_error_class next_retry_at";
+const EVIDENCE_FIELDS: &str = "attempt_id attempt_number manual started_at url response_code latency_ms error \
+                               response_body_hash response_headers request_id trace_id";
+const APPROVAL_FIELDS: &str = "id approved_by reason incident_id expires_at spent_at spent_by";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List rows of the ledger, newest first
+    List {
+        #[command(flatten)]
+        filter: Filter,
+        /// Use the runbook view, which has latencies and which merchants' keys may read
+        #[arg(long)]
+        runbook: bool,
+        #[command(flatten)]
+        extent: Extent,
+    },
+    /// Show a delivery, what to do next, and its attempts
+    #[command(visible_alias = "show")]
+    Get {
+        id: DispatchId,
+        /// Show the ledger's row instead
+        #[arg(long)]
+        ledger: bool,
+    },
+    /// Send a delivery again
+    Replay(Replay),
+    /// Allow one replay beyond the cap, within 24 hours
+    Approve(Approve),
+    /// Show the transport details of failed and manual attempts, and the approvals
+    Forensics { id: DispatchId },
+    /// List a delivery's audit entries
+    Audit {
+        id: DispatchId,
+        #[command(flatten)]
+        extent: Extent,
+    },
+}
+
+#[derive(clap::Args, Serialize)]
+pub struct Filter {
+    #[command(flatten)]
+    #[serde(flatten)]
+    scope: Scope,
+    /// In the names of either view, such as error, exhausted, failed or delivered
+    #[arg(long)]
+    status: Option<AnyStatus>,
+    /// An event type, or a prefix such as 'invoice.*'
+    #[arg(long, value_name = "TYPE")]
+    event: Option<String>,
+    /// Such as timeout, 5xx, auth or stale_url
+    #[arg(long, value_name = "CLASS")]
+    error_class: Option<ErrorClass>,
+    /// The class that merchants see, such as network or configuration
+    #[arg(long, value_name = "CLASS")]
+    failure_class: Option<FailureClass>,
+}
+
+#[derive(clap::Args, Serialize)]
+pub struct Replay {
+    #[serde(skip)]
+    id: DispatchId,
+    /// endpoint_fixed, secret_rotated, transient_outage or support_replay (the default)
+    #[arg(long)]
+    reason: Option<Reason>,
+    /// For the audit
+    #[arg(long, allow_hyphen_values = true)]
+    note: Option<String>,
+    /// For the audit
+    #[arg(long = "incident", alias = "incident-id")]
+    incident_id: Option<String>,
+    /// For the audit
+    #[arg(long, value_name = "SOURCE", default_value = "cli")]
+    trigger_source: String,
+    /// Replay although it was delivered
+    #[arg(long)]
+    confirm_duplicate: bool,
+    /// Replay now, in place of the scheduled retry
+    #[arg(long)]
+    confirm_early: bool,
+    /// From `dispatch approve`, to pass the cap
+    #[arg(long = "approval", alias = "approval-id")]
+    approval_id: Option<ApprovalId>,
+}
+
+#[derive(clap::Args, Serialize)]
+pub struct Approve {
+    #[serde(skip)]
+    id: DispatchId,
+    /// Why this delivery may pass the cap
+    #[arg(long)]
+    reason: String,
+    /// For the audit
+    #[arg(long = "incident", alias = "incident-id")]
+    incident_id: Option<String>,
+}
+
+impl Command {
+    pub async fn run(self, api: &Api, out: Output) -> Result<()> {
+        match self {
+            Self::List { filter, runbook, extent } => {
+                let (path, columns) =
+                    if runbook { ("/delivery", RUNBOOK_COLUMNS) } else { ("/dispatch", LEDGER_COLUMNS) };
+                out.list(&api.list(path, &filter, &extent).await?, columns)
+            }
+            Self::Get { id, ledger: true } => {
+                out.details(&api.get(&format!("/dispatch/{id}"), NO_QUERY).await?, LEDGER_FIELDS)
+            }
+            Self::Get { id, ledger: false } => {
+                out.show(&api.get(&format!("/delivery/{id}"), NO_QUERY).await?, |delivery| {
+                    format!(
+                        "{}\n\nAttempts\n{}",
+                        details(delivery, RUNBOOK_FIELDS),
+                        table(&delivery["attempts"], ATTEMPT_COLUMNS)
+                    )
+                })
+            }
+            Self::Replay(replay) => {
+                let row = api.post(&format!("/dispatch/{}/replay", replay.id), &replay).await;
+                out.details(&row.map_err(|error| with_way_on(error, replay.id))?, LEDGER_FIELDS)
+            }
+            Self::Approve(approve) => {
+                let approval = api.post(&format!("/dispatch/{}/approval", approve.id), &approve).await?;
+                out.details(&approval, APPROVAL_FIELDS)?;
+                let id = output::cell(&approval.value["id"]);
+                out.hint(format_args!("Use it with: hookledger dispatch replay {} --approval {id}", approve.id));
+                Ok(())
+            }
+            Self::Forensics { id } => {
+                out.show(&api.get(&format!("/dispatch/{id}/forensics"), NO_QUERY).await?, forensics)
+            }
+            Self::Audit { id, extent } => {
+                out.list(&api.list(&format!("/dispatch/{id}/audit"), NO_QUERY, &extent).await?, audit::COLUMNS)
+            }
+        }
+    }
+}
+
+fn forensics(view: &Value) -> String {
+    let attempts = view["attempts"].as_array().into_iter().flatten();
+    let attempts: String = attempts.map(|attempt| details(attempt, EVIDENCE_FIELDS) + "\n\n").collect();
+    format!("{attempts}Approvals\n{}", table(&view["approvals"], APPROVAL_FIELDS))
+}
+
+/// A refusal names the API's fields. This adds the flags that stand for them.
+fn with_way_on(mut error: anyhow::Error, id: DispatchId) -> anyhow::Error {
+    if let Some(Failure::Refused(problem)) = error.downcast_mut() {
+        problem.detail += &match problem.code.as_str() {
+            "already_delivered" => " (add --confirm-duplicate)".into(),
+            "retry_already_scheduled" => " (add --confirm-early)".into(),
+            "endpoint_still_failing" => " (once it is fixed, add --reason endpoint_fixed)".into(),
+            "manual_retry_limit" => format!(" (`hookledger dispatch approve {id} --reason ...` gives an --approval)"),
+            _ => String::new(),
+        };
+    }
+    error
+}

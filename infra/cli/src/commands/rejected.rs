@@ -1,0 +1,32 @@
+//! `hookledger rejected`.
+
+use crate::api::{Api, Extent, NO_QUERY};
+use crate::{input, output::Output};
+use anyhow::Result;
+use hookledger_core::id::RejectedId;
+use serde_json::json;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List them with the reason. --json shows their bodies too
+    List(Extent),
+    /// Publish a rejected message, or a correction of it
+    Redrive {
+        id: RejectedId,
+        /// The corrected event, or @FILE. Default: the message as it came
+        #[arg(long, value_name = "JSON", value_parser = input::text)]
+        body: Option<String>,
+    },
+}
+
+impl Command {
+    pub async fn run(self, api: &Api, out: Output) -> Result<()> {
+        match self {
+            Self::List(extent) => {
+                out.list(&api.list("/rejected", NO_QUERY, &extent).await?, "id created_at code reason")
+            }
+            Self::Redrive { id, body } => out
+                .details(&api.post(&format!("/rejected/{id}/redrive"), &json!({"body": body})).await?, "id duplicate"),
+        }
+    }
+}

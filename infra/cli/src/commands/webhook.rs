@@ -1,0 +1,154 @@
+//! `hookledger webhook`.
+
+use super::import::Import;
+use super::job::{Reactivate, Recover};
+use super::webhook_settings::{Clearable, Settings};
+use crate::api::{Api, Extent, NO_QUERY, Reply};
+use crate::exit::Failure;
+use crate::input;
+use crate::output::{Output, cell};
+use anyhow::{Result, ensure};
+use hookledger_core::{id::WebhookId, webhook::DisabledReason};
+use serde::Serialize;
+use serde_json::{Value, json, value::RawValue};
+
+pub const COLUMNS: &str =
+    "id merchant=merchant_id url events active=is_actived failures=consecutive_failures disabled_reason";
+const FIELDS: &str = "id merchant_id merchant_name url events active=is_actived disabled_reason disabled_at \
+                      consecutive_failures failing_since description external_id client_error_retries \
+                      honor_retry_after body rate_limit filter headers oauth2 legacy_signature created_at updated_at secret";
+const SHOWN_ONCE: &str = "Give the secret to the subscriber now: it is not shown again.";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List webhooks, newest first
+    List {
+        #[command(flatten)]
+        filter: Filter,
+        #[command(flatten)]
+        extent: Extent,
+    },
+    /// Show a webhook
+    #[command(visible_alias = "show")]
+    Get { id: WebhookId },
+    /// Create a webhook. Its secret is shown only this once
+    #[command(mut_arg("url", |url| url.required(true)))]
+    Create {
+        /// Whose events it gets. A merchant's own key may leave it out
+        #[arg(long, alias = "merchant-id", value_name = "MERCHANT_ID")]
+        merchant: Option<String>,
+        /// whsec_ and base64, or @FILE. Default: one is generated
+        #[arg(long, value_parser = input::text)]
+        secret: Option<String>,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Change the settings that are given, and leave the rest
+    Update {
+        id: WebhookId,
+        /// Remove these settings
+        #[arg(long, value_name = "SETTING", value_delimiter = ',')]
+        clear: Vec<Clearable>,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Delete a webhook. Its deliveries stay in the ledger
+    Delete { id: WebhookId },
+    /// Switch a webhook on
+    #[command(alias = "enable")]
+    Activate { id: WebhookId },
+    /// Switch a webhook off. Its events are kept for `recover`
+    #[command(alias = "deactivate")]
+    Disable { id: WebhookId },
+    /// Send one signed POST now, even when disabled. Exits with 1 if it fails
+    Test(Test),
+    /// Replace the signing secret
+    RotateSecret(Rotate),
+    /// Create webhooks from a CSV or JSON file. Importing it again creates nothing new
+    Import(Import),
+    /// Replay a webhook's failed deliveries, and send the events that it missed
+    Recover(Recover),
+    /// Activate and recover every webhook that was disabled automatically since a time
+    Reactivate(Reactivate),
+}
+
+#[derive(clap::Args, Serialize)]
+pub struct Filter {
+    /// Only this merchant's
+    #[arg(long = "merchant", alias = "merchant-id")]
+    merchant_id: Option<String>,
+    /// Only those that are on, or with false those that are off
+    #[arg(long = "active", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    is_actived: Option<bool>,
+    /// consecutive-failures, manual or legacy-secret-rotation-required
+    #[arg(long, value_name = "REASON")]
+    disabled_reason: Option<DisabledReason>,
+}
+
+#[derive(clap::Args, Serialize)]
+pub struct Test {
+    #[serde(skip)]
+    id: WebhookId,
+    /// Default webhook.test
+    #[arg(long, value_name = "TYPE")]
+    event: Option<String>,
+    /// The payload, or @FILE
+    #[arg(long, value_name = "JSON", value_parser = input::json)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    data: Option<Box<RawValue>>,
+}
+
+#[derive(clap::Args, Serialize)]
+pub struct Rotate {
+    #[serde(skip)]
+    id: WebhookId,
+    /// How long the old secret signs too. Default 86400; 0 revokes it at once
+    #[arg(long, value_name = "N")]
+    grace_seconds: Option<u32>,
+    /// whsec_ and base64, or @FILE. Default: one is generated
+    #[arg(long, value_parser = input::text)]
+    secret: Option<String>,
+}
+
+impl Command {
+    pub async fn run(self, api: &Api, out: Output) -> Result<()> {
+        match self {
+            Self::List { filter, extent } => out.list(&api.list("/webhook", &filter, &extent).await?, COLUMNS),
+            Self::Get { id } => out.details(&api.get(&format!("/webhook/{id}"), NO_QUERY).await?, FIELDS),
+            Self::Create { merchant, secret, settings } => {
+                let mut body = Value::from(settings.body(&[])?);
+                (body["merchant_id"], body["secret"]) = (merchant.into(), secret.into());
+                out.details(&api.post("/webhook", &body).await?, FIELDS).inspect(|()| out.hint(SHOWN_ONCE))
+            }
+            Self::Update { id, clear, settings } => {
+                let body = settings.body(&clear)?;
+                ensure!(!body.is_empty(), Failure::Usage("name a setting to change; --help lists them".into()));
+                out.details(&api.patch(&format!("/webhook/{id}"), &body).await?, FIELDS)
+            }
+            Self::Delete { id } => out.show(&api.delete(&format!("/webhook/{id}")).await?, |_| format!("Deleted {id}")),
+            Self::Activate { id } => {
+                out.details(&switch(api, id, true).await?, FIELDS)?;
+                out.hint(format_args!("To send what it missed: hookledger webhook recover {id}"));
+                Ok(())
+            }
+            Self::Disable { id } => out.details(&switch(api, id, false).await?, FIELDS),
+            Self::Test(test) => {
+                let result = api.post(&format!("/webhook/{}/test", test.id), &test).await?;
+                let shown = out.details(&result, "ok response_code latency_ms error_class");
+                ensure!(result.value["ok"] == true, "the test failed: {}", cell(&result.value["error_class"]));
+                shown
+            }
+            Self::RotateSecret(rotate) => {
+                let rotated = api.post(&format!("/webhook/{}/rotate-secret", rotate.id), &rotate).await?;
+                out.show(&rotated, |rotated| cell(&rotated["secret"])).inspect(|()| out.hint(SHOWN_ONCE))
+            }
+            Self::Import(import) => import.run(api, out).await,
+            Self::Recover(recover) => recover.run(api, out).await,
+            Self::Reactivate(reactivate) => reactivate.run(api, out).await,
+        }
+    }
+}
+
+async fn switch(api: &Api, id: WebhookId, active: bool) -> Result<Reply> {
+    api.patch(&format!("/webhook/{id}/active"), &json!({"is_actived": active})).await
+}
