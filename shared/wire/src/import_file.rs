@@ -50,6 +50,9 @@ pub fn parse(text: &str) -> Result<Vec<Row>, Unreadable> {
     let text = without_bom(text).replace("\r\n", "\n").replace('\r', "\n");
     // DOS tools end a file with Ctrl-Z.
     let text = text.trim_end_matches('\u{1a}');
+    if text.trim().is_empty() {
+        return Err(Unreadable("the file is empty".into()));
+    }
     let mut rows = if text.trim_start().starts_with(['[', '{']) { json::rows(text)? } else { table::rows(text)? };
     if rows.is_empty() {
         return Err(Unreadable("the file holds no webhooks".into()));

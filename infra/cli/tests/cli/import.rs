@@ -54,6 +54,8 @@ async fn variants_import_like_the_clean_file() {
             .replace("false", "no"),
         format!("{{\"webhooks\": {json}}}"),
         json.replace("\"4711\"", "4711"),
+        json.replace(": 2,", ": 2.0,").replace(": 100,", ": \"100\","),
+        csv.replace(",2,", ",2.00E+00,").replace(",1,", ",\"1,0\","),
         sample("webhooks.jsonl"),
     ];
     let clean = preview(&cli, &csv).await;
@@ -99,8 +101,9 @@ async fn each_bad_row_is_named_and_the_rest_imported() {
 #[tokio::test]
 async fn an_ambiguous_file_is_refused_whole() {
     let (_w, cli) = start().await;
-    let table: [(&[u8], &str); 8] = [
-        (b"", "no header row"),
+    let table: [(&[u8], &str); 9] = [
+        (b"", "is empty"),
+        (b"merchant,url\nm,u", "no header row"),
         (b"merchant_id,url\n", "no webhooks"),
         (b"merchant_id,url,colour\nm,u,red", "line 1: the column \"colour\" is unknown"),
         (b"merchant_id,url,URL\nm,u,v", "`url` appears twice"),

@@ -80,6 +80,8 @@ pub(super) fn settings(values: Vec<(Field, Value)>) -> Result<Settings, String> 
             (_, Value::String(text)) if text.trim().is_empty() => continue,
             (_, Value::String(text)) => read(kind, text.trim()).map_err(|why| format!("`{name}` {why}"))?,
             (Kind::Id, Value::Number(number)) if !number.is_f64() => number.to_string().into(),
+            (Kind::Count, value) => whole(value),
+            (Kind::Rate, Value::Object(parts)) => parts.into_iter().map(|(name, part)| (name, whole(part))).collect(),
             (_, value) => value,
         };
         settings.insert(name.into(), value);
@@ -109,10 +111,7 @@ fn read(kind: Kind, text: &str) -> Result<Value, String> {
         Kind::List if text.starts_with('[') => json(r#"["invoice.*"]"#),
         // Not spaces, which an event type may hold.
         Kind::List => Ok(text.split([',', ';', '|', '\n']).map(str::trim).filter(|item| !item.is_empty()).collect()),
-        Kind::Count => {
-            let count = without_zero_fraction(text).unwrap_or(text).parse::<u8>();
-            count.map(Value::from).map_err(|_| "must be a whole number from 0 to 4".into())
-        }
+        Kind::Count => Ok(whole(text.strip_suffix(",0").or(text.strip_suffix(",00")).unwrap_or(text).into())),
         Kind::Flag => match text.to_lowercase().as_str() {
             "true" | "t" | "yes" | "y" | "on" | "1" => Ok(true.into()),
             "false" | "f" | "no" | "n" | "off" | "0" => Ok(false.into()),
@@ -148,8 +147,10 @@ fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-fn without_zero_fraction(text: &str) -> Option<&str> {
-    text.split_once(['.', ',']).filter(|(_, fraction)| matches!(*fraction, "0" | "00")).map(|(whole, _)| whole)
+/// Spreadsheets and data frames write 2 as `"2"`, `2.0` or `2.00E+00`. Anything else is left for the service to refuse.
+fn whole(value: Value) -> Value {
+    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+    number.filter(|number| f64::from(*number as u32) == *number).map_or(value, |number| (number as u32).into())
 }
 
 /// `1.23E+11`, `1234.0` or `1,234,567`.
@@ -161,5 +162,7 @@ fn is_rewritten_number(text: &str) -> bool {
     let grouped = text.split_once(',').is_some_and(|(first, rest)| {
         is_digits(first) && first.len() <= 3 && rest.split(',').all(|group| is_digits(group) && group.len() == 3)
     });
-    scientific || grouped || without_zero_fraction(text).is_some_and(is_digits)
+    let padded =
+        text.split_once(['.', ',']).is_some_and(|(digits, zeros)| is_digits(digits) && matches!(zeros, "0" | "00"));
+    scientific || grouped || padded
 }

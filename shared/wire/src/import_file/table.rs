@@ -20,7 +20,7 @@ pub(super) fn rows(text: &str) -> Result<Vec<Row>, Unreadable> {
         Some((found, delimiter))
     });
     let (header, delimiter) = headers.min_by_key(|(header, _)| header.line).ok_or_else(|| {
-        Unreadable("found no header row; it needs the columns `merchant_id` and `url`, or the file must be JSON".into())
+        Unreadable("found no header row with `merchant_id` and `url`; JSON must start with [ or {".into())
     })?;
     let columns = columns(&header).map_err(|why| Unreadable(format!("line {}: {why}", header.line)))?;
     // Files that were joined repeat their header.
