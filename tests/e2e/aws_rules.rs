@@ -192,3 +192,18 @@ fn the_stack_outputs_hold_every_setting_that_bootstrap_needs() {
         assert_eq!(output.map(|(_, output)| text(&output["Value"])).as_ref(), Some(value), "{name}");
     }
 }
+
+#[tokio::test]
+async fn each_function_answers_its_event_fixture() {
+    let w = World::start().await;
+    w.hook("demo-books").await;
+    for function in Function::ALL {
+        let path = format!("{}/events/{}.json", env!("CARGO_MANIFEST_DIR"), function.as_str().to_lowercase());
+        let answer = w.stack.invoke(*function, std::fs::read(path).unwrap(), 0).await.unwrap();
+        let expected =
+            if *function == Function::Api { json!({"statusCode": 200}) } else { json!({"batchItemFailures": []}) };
+        assert_has(&serde_json::from_slice(&answer).unwrap(), expected);
+    }
+    w.settle().await;
+    assert_eq!(w.receiver.count("/demo-books"), 1);
+}

@@ -1,6 +1,7 @@
 //! End-to-end tests: the real handlers and SDK clients, the local cloud, and subscribers on loopback.
 
 mod aws_rules;
+mod budget;
 mod controls;
 mod crashes;
 mod deactivation;

@@ -69,16 +69,14 @@ type Script = Box<dyn FnMut(&Request) -> Answer + Send>;
 
 /// A path without a script answers 200.
 pub struct Receiver {
-    pub address: SocketAddr,
-    /// Its certificate, for `localhost` and `*.hooks.test`, when it speaks TLS.
-    pub certificate: Option<String>,
+    peer: Peer,
     scripts: Mutex<HashMap<String, Script>>,
     requests: Mutex<Vec<Request>>,
     arrived: Notify,
 }
 
 /// A self-signed certificate in PEM, and a server that presents it.
-pub fn self_signed() -> (String, TlsAcceptor) {
+fn self_signed() -> (String, TlsAcceptor) {
     let issued =
         rcgen::generate_simple_self_signed(["localhost", "127.0.0.1", "*.hooks.test"].map(String::from)).unwrap();
     let provider = hookledger_transport::tls_config(None).unwrap().crypto_provider().clone();
@@ -90,46 +88,68 @@ pub fn self_signed() -> (String, TlsAcceptor) {
     )
 }
 
-impl Receiver {
-    pub async fn start(tls: bool) -> Arc<Self> {
-        let socket = tokio::net::TcpSocket::new_v4().unwrap();
-        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-        let listener = socket.listen(4096).unwrap();
-        let (certificate, acceptor) = tls.then(self_signed).unzip();
-        let address = listener.local_addr().unwrap();
-        let receiver = Arc::new(Self {
-            address,
-            certificate,
-            scripts: Mutex::default(),
-            requests: Mutex::default(),
-            arrived: Notify::new(),
-        });
-        let serving = receiver.clone();
-        tokio::spawn(async move {
-            while let Ok((stream, _)) = listener.accept().await {
-                let (receiver, acceptor) = (serving.clone(), acceptor.clone());
-                let _ = (stream.set_nodelay(true), stream.set_zero_linger());
-                tokio::spawn(async move {
-                    let service = service_fn(|request| receiver.answer_one(request));
-                    match acceptor {
-                        Some(tls) => http1::Builder::new()
-                            .serve_connection(TokioIo::new(tls.accept(stream).await.ok()?), service)
-                            .await
-                            .ok(),
-                        None => http1::Builder::new()
-                            .auto_date_header(false)
-                            .serve_connection(TokioIo::new(stream), service)
-                            .await
-                            .ok(),
-                    }
-                });
-            }
-        });
-        receiver
-    }
+/// Where a server listens.
+pub struct Peer {
+    pub address: SocketAddr,
+    /// Its certificate, for `localhost` and `*.hooks.test`, when it speaks TLS.
+    pub certificate: Option<String>,
+}
 
+impl Peer {
     pub fn url(&self, path: &str) -> String {
         format!("{}://{}{path}", if self.certificate.is_some() { "https" } else { "http" }, self.address)
+    }
+}
+
+/// Serves HTTP/1 on loopback. An error from `answer` resets the connection.
+pub fn serve<F>(tls: bool, answer: impl Fn(hyper::Request<Body>) -> F + Clone + Send + Sync + 'static) -> Peer
+where
+    F: Future<Output = io::Result<Response<Body>>> + Send + 'static,
+{
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let listener = socket.listen(4096).unwrap();
+    let (certificate, acceptor) = tls.then(self_signed).unzip();
+    let peer = Peer { address: listener.local_addr().unwrap(), certificate };
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            let (answer, acceptor) = (answer.clone(), acceptor.clone());
+            let _ = (stream.set_nodelay(true), stream.set_zero_linger());
+            tokio::spawn(async move {
+                let (http, service) = (
+                    http1::Builder::new(),
+                    service_fn(|request: hyper::Request<Incoming>| answer(request.map(Body::new))),
+                );
+                match acceptor {
+                    Some(tls) => {
+                        http.serve_connection(TokioIo::new(tls.accept(stream).await.ok()?), service).await.ok()
+                    }
+                    None => http.serve_connection(TokioIo::new(stream), service).await.ok(),
+                }
+            });
+        }
+    });
+    peer
+}
+
+impl std::ops::Deref for Receiver {
+    type Target = Peer;
+
+    fn deref(&self) -> &Peer {
+        &self.peer
+    }
+}
+
+impl Receiver {
+    pub async fn start(tls: bool) -> Arc<Self> {
+        Arc::new_cyclic(|receiver: &std::sync::Weak<Self>| {
+            let receiver = receiver.clone();
+            let peer = serve(tls, move |request| {
+                let receiver = receiver.upgrade();
+                async move { receiver.ok_or(io::ErrorKind::ConnectionReset)?.answer_one(request).await }
+            });
+            Self { peer, scripts: Mutex::default(), requests: Mutex::default(), arrived: Notify::new() }
+        })
     }
 
     pub fn script(&self, path: &str, script: impl FnMut(&Request) -> Answer + Send + 'static) {
@@ -165,9 +185,9 @@ impl Receiver {
         }
     }
 
-    async fn answer_one(&self, request: hyper::Request<Incoming>) -> io::Result<Response<Body>> {
+    async fn answer_one(&self, request: hyper::Request<Body>) -> io::Result<Response<Body>> {
         let (head, body) = request.into_parts();
-        let body = axum::body::to_bytes(Body::new(body), usize::MAX).await.map_err(io::Error::other)?;
+        let body = axum::body::to_bytes(body, usize::MAX).await.map_err(io::Error::other)?;
         let (path, query) = (head.uri.path().to_owned(), head.uri.query().unwrap_or_default().to_owned());
         let request = Request { path, query, headers: head.headers, body: String::from_utf8(body.into()).unwrap() };
         let answer = self.scripts.lock().get_mut(&request.path).map_or(Answer::Status(200), |script| script(&request));

@@ -3,7 +3,9 @@
 use crate::client::{Client, text};
 use crate::faults::WatchedNetwork;
 use crate::receiver::Receiver;
+use aws_sdk_sqs::types::SendMessageBatchRequestEntry;
 use hookledger_local::cloud::{Meter, queue::Queue};
+use hookledger_local::prices::Units;
 use hookledger_local::template::{STACK, physical_name};
 use hookledger_local::{Options, Stack};
 use hookledger_runtime::logs::{self, JsonLines, Line};
@@ -206,6 +208,28 @@ impl World {
 
     pub async fn recover(&self, hook: &Hook, body: Value) -> Value {
         self.finish_job(&self.post(&format!("/webhook/{}/recover", hook.id), body).await.expect(202)).await
+    }
+
+    /// What each delivery of `events` is billed, when they wait in the ingest queue and so fill every batch.
+    /// Retries are included.
+    pub async fn meter(&self, events: &[String], deliveries: usize) -> Units {
+        let (sqs, before) = (aws_sdk_sqs::Client::new(&self.stack.sdk), self.stack.cloud.meter.read());
+        let paused = self.stack.pause().await;
+        for batch in events.chunks(10) {
+            let entry = |(at, body): (usize, _)| {
+                SendMessageBatchRequestEntry::builder().id(at.to_string()).message_body(body).build().unwrap()
+            };
+            let entries = batch.iter().enumerate().map(entry).collect();
+            sqs.send_message_batch()
+                .queue_url(self.stack.ingest_queue_url())
+                .set_entries(Some(entries))
+                .send()
+                .await
+                .unwrap();
+        }
+        drop(paused);
+        self.exhaust().await;
+        self.stack.cloud.meter.read().each_of(deliveries, before)
     }
 
     /// By its logical id in the template.

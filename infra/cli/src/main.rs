@@ -2,6 +2,7 @@
 
 mod api;
 mod commands;
+mod cost;
 mod deployed;
 mod dev;
 mod exit;
@@ -41,6 +42,8 @@ enum Command {
     Bootstrap(deployed::BootstrapArgs),
     /// Wake every unfinished delivery, after a purged queue or a restored table
     Repair(deployed::StackArgs),
+    /// Estimate the monthly AWS bill
+    Cost(cost::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -58,6 +61,7 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Dev(args) => dev::run(args).await,
         Command::Bootstrap(args) => deployed::bootstrap(args).await,
         Command::Repair(args) => deployed::repair(args).await,
+        Command::Cost(args) => cost::run(&args, out),
         Command::Completions { shell } => {
             // Written straight to stdout, it would panic on a closed pipe.
             let mut script = Vec::new();

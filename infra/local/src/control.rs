@@ -22,6 +22,7 @@ type App = State<Arc<Stack>>;
 pub(crate) fn api(stack: Arc<Stack>) -> Router {
     let dev = Router::new()
         .route("/_dev/info", get(info))
+        .route("/_dev/env", get(environment))
         .route("/_dev/usage", get(async |State(stack): App| Json(stack.cloud.meter.read())))
         .route("/_dev/clock", post(clock))
         .route_layer(middleware::from_fn_with_state(stack.clone(), admin_only));
@@ -60,6 +61,11 @@ async fn info(State(stack): App) -> Response {
         "now": stack.cloud.now(),
     }))
     .into_response()
+}
+
+/// What a function needs to run in another process against this stack, as an env file.
+async fn environment(State(stack): App) -> String {
+    stack.function_environment().iter().map(|(name, value)| format!("{name}={value}\n")).collect()
 }
 
 async fn clock(State(stack): App, body: String) -> Response {

@@ -11,6 +11,7 @@ pub mod functions;
 mod gateway;
 pub mod network;
 mod poller;
+pub mod prices;
 mod stack;
 pub mod template;
 

@@ -6,7 +6,7 @@ use crate::control;
 use crate::functions::{Function, InProcess, Runner};
 use crate::network::{Faultless, Network, RUNNING, Running, sdk_config};
 use crate::poller::Mapping;
-use crate::template::{Template, number};
+use crate::template::{REGION, Template, number};
 use anyhow::{Context as _, Result, anyhow};
 use aws_types::SdkConfig;
 use axum::serve::ListenerExt;
@@ -176,6 +176,22 @@ impl Stack {
 
     pub fn ingest_queue_url(&self) -> &str {
         &self.template.environment["INGEST_QUEUE_URL"]
+    }
+
+    /// The template's variables, and those that Lambda adds to reach AWS.
+    pub fn function_environment(&self) -> BTreeMap<String, String> {
+        let aws = [
+            ("AWS_ENDPOINT_URL", self.cloud.endpoint.as_str()),
+            ("AWS_REGION", REGION),
+            ("AWS_ACCESS_KEY_ID", "local"),
+            ("AWS_SECRET_ACCESS_KEY", "local"),
+        ];
+        self.template
+            .environment
+            .clone()
+            .into_iter()
+            .chain(aws.map(|(name, value)| (name.into(), value.into())))
+            .collect()
     }
 
     pub(crate) fn spawn(&self, task: impl Future<Output = Result<()>> + Send + 'static) {

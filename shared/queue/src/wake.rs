@@ -5,7 +5,7 @@ use crate::{Queue, QueueError, Queues, Result};
 use aws_sdk_scheduler::types::{
     ActionAfterCompletion, DeadLetterConfig, FlexibleTimeWindow, FlexibleTimeWindowMode, Target,
 };
-use futures::future::{join, join_all};
+use futures::{StreamExt, future::join, stream};
 use hookledger_core::dispatch::Dispatch;
 use hookledger_core::event::EventKey;
 use hookledger_core::id::{DispatchId, JobId, WebhookId};
@@ -18,8 +18,9 @@ const MAX_SQS_DELAY: Duration = Duration::from_secs(900);
 /// Scheduler is never given a time nearer than this, which could be past when the call arrives.
 const MIN_SCHEDULE_LEAD: Duration = Duration::from_secs(10);
 const SCHEDULER_LATENESS: Duration = Duration::from_secs(59);
+const PARALLEL_SCHEDULES: usize = 16;
 /// Lambda drops a chain of about 16 invocations through SQS. The rest is room for an announcement.
-pub const MAX_HOPS: u8 = 11;
+pub const MAX_HOPS: u8 = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -119,9 +120,10 @@ impl Queues {
                 (Subject::Row { id, .. }, Some(time)) => {
                     schedules.push(async move { (at, self.schedule(id, wake, time).await) })
                 }
-                (Subject::Job(_), None) => jobs.push(message(None)),
+                // A step needs one more hop for the rows that it queues.
+                (Subject::Job(_), None) if wake.hops < MAX_HOPS => jobs.push(message(None)),
                 // The next sweep starts a new chain for the job, as soon as Scheduler would.
-                (Subject::Job(_), Some(_)) => {}
+                (Subject::Job(_), _) => {}
             }
         }
         let mut results = vec![Ok(()); wakes.len()];
@@ -133,7 +135,8 @@ impl Queues {
             }
             outcomes
         };
-        let (queued, scheduled) = join(queued, join_all(schedules)).await;
+        let (queued, scheduled) =
+            join(queued, stream::iter(schedules).buffered(PARALLEL_SCHEDULES).collect::<Vec<_>>()).await;
         for (at, result) in queued.into_iter().chain(scheduled) {
             results[at] = result;
         }

@@ -4,11 +4,12 @@ use crate::document::{Document, Key, Stored, Table};
 use crate::item::{Found, Item, WITHOUT_PAYLOAD};
 use crate::{Result, Store, StoreError, pause};
 use aws_sdk_dynamodb::types::{AttributeValue, KeysAndAttributes};
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use hookledger_core::event::{Event, EventKey};
 use std::collections::{HashMap, HashSet};
 
 const MAX_KEYS: usize = 100;
+const PARALLEL_CALLS: usize = 16;
 const MAX_PARTIAL_ANSWERS: u32 = 6;
 
 impl Store {
@@ -33,7 +34,8 @@ impl Store {
         let distinct: Vec<&Key> = keys.iter().filter(|key| seen.insert(*key)).collect();
         let calls = distinct.chunk_by(|a, b| a.table == b.table).flat_map(|run| run.chunks(MAX_KEYS));
         let calls: Vec<_> = calls.map(|keys| self.fetch_chunk(keys, projection)).collect();
-        Ok(Found(try_join_all(calls).await?.into_iter().flatten().collect()))
+        let items: Vec<_> = stream::iter(calls).buffered(PARALLEL_CALLS).try_concat().await?;
+        Ok(Found(items.into_iter().collect()))
     }
 
     async fn fetch_chunk(&self, keys: &[&Key], projection: Option<&str>) -> Result<Vec<(Key, Item)>> {

@@ -1,5 +1,7 @@
 //! Runs the real binary against a stack in this process.
 
+mod cost;
+mod dev;
 mod dispatches;
 mod events;
 mod harness;

@@ -1,5 +1,6 @@
 //! What AWS would have billed.
 
+use crate::prices::Units;
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
@@ -17,19 +18,19 @@ pub struct Usage {
     pub log_bytes: u64,
 }
 
-impl std::ops::Sub for Usage {
-    type Output = Self;
-
-    fn sub(self, before: Self) -> Self {
-        Self {
-            write_units: self.write_units - before.write_units,
-            read_units: self.read_units - before.read_units,
-            sqs_requests: self.sqs_requests - before.sqs_requests,
-            fair_queue_requests: self.fair_queue_requests - before.fair_queue_requests,
-            schedules: self.schedules - before.schedules,
-            invocations: self.invocations - before.invocations,
-            api_requests: self.api_requests - before.api_requests,
-            log_bytes: self.log_bytes - before.log_bytes,
+impl Usage {
+    /// What has been added since `before`, for each of `count` things.
+    pub fn each_of(self, count: usize, before: Self) -> Units {
+        let each = |now: u64, then: u64| (now - then) as f64 / count as f64;
+        Units {
+            write_units: (self.write_units - before.write_units) / count as f64,
+            read_units: (self.read_units - before.read_units) / count as f64,
+            sqs_requests: each(self.sqs_requests, before.sqs_requests),
+            fair_queue_requests: each(self.fair_queue_requests, before.fair_queue_requests),
+            schedules: each(self.schedules, before.schedules),
+            invocations: each(self.invocations, before.invocations),
+            api_requests: each(self.api_requests, before.api_requests),
+            log_bytes: each(self.log_bytes, before.log_bytes),
         }
     }
 }

@@ -1,0 +1,46 @@
+//! AWS's list prices in us-east-1 in 2026, in dollars, before any free tier.
+
+use serde::{Deserialize, Serialize};
+
+const MILLION: f64 = 1e6;
+pub const GIGABYTE: f64 = 1024.0 * 1024.0 * 1024.0;
+/// With point-in-time recovery.
+pub const TABLE_GB_MONTH: f64 = 0.25 + 0.20;
+pub const LAMBDA_ARM_GB_SECOND: f64 = 0.000_013_333_4;
+pub const EGRESS_GB: f64 = 0.09;
+pub const ALARM_MONTH: f64 = 0.10;
+pub const METRIC_MONTH: f64 = 0.30;
+pub const DASHBOARD_MONTH: f64 = 3.00;
+pub const SECRET_MONTH: f64 = 0.40;
+
+/// Billed units, as averages or estimates.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Units {
+    pub write_units: f64,
+    pub read_units: f64,
+    pub sqs_requests: f64,
+    pub fair_queue_requests: f64,
+    pub schedules: f64,
+    pub invocations: f64,
+    pub api_requests: f64,
+    pub log_bytes: f64,
+}
+
+impl Units {
+    pub fn charges(&self) -> [(&'static str, f64); 7] {
+        [
+            ("DynamoDB writes", self.write_units * 0.625 / MILLION),
+            ("DynamoDB reads", self.read_units * 0.125 / MILLION),
+            ("SQS", (self.sqs_requests * 0.40 + self.fair_queue_requests * 0.10) / MILLION),
+            ("EventBridge Scheduler", self.schedules / MILLION),
+            ("API Gateway", self.api_requests / MILLION),
+            ("Lambda requests", self.invocations * 0.20 / MILLION),
+            ("CloudWatch Logs", self.log_bytes * 0.50 / GIGABYTE),
+        ]
+    }
+
+    /// The request charges for a million times these units.
+    pub fn per_million(&self) -> f64 {
+        self.charges().iter().map(|(_, dollars)| dollars * MILLION).sum()
+    }
+}

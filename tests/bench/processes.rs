@@ -1,0 +1,127 @@
+//! Runs the real function binaries as Lambda does: one invocation at a time in each process, over the runtime API.
+
+use anyhow::{Context as _, Result, bail};
+use axum::body::Body;
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::routing::{get, post};
+use axum::{Router, http::Response, serve::ListenerExt};
+use bytes::Bytes;
+use hookledger_local::functions::{Function, Runner};
+use lambda_runtime::Context;
+use parking_lot::Mutex;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, OnceLock};
+use std::{path::PathBuf, process::Stdio, time::Duration};
+use tokio::process::{Child, Command};
+use tokio::sync::{Mutex as AsyncMutex, mpsc};
+
+const API: &str = "/2018-06-01/runtime/invocation";
+
+struct Process {
+    _child: Child,
+    events: mpsc::Sender<Response<Body>>,
+    answers: mpsc::Receiver<(String, Bytes)>,
+}
+
+#[derive(Default)]
+pub struct Processes {
+    pub environment: OnceLock<BTreeMap<String, String>>,
+    idle: Mutex<HashMap<Function, Vec<Process>>>,
+    pids: Mutex<Vec<(Function, u32)>>,
+}
+
+pub fn binary(name: &str) -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name(name))
+}
+
+pub fn function_binary(function: Function) -> Result<PathBuf> {
+    binary(&format!("hookledger-{}", function.as_str().to_lowercase()))
+}
+
+/// The most memory that a living process has held.
+pub fn peak_mib(pid: u32) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    Some(status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse::<f64>().ok()? / 1024.0)
+}
+
+impl Processes {
+    /// Of every thread of every function so far, their starts included.
+    pub fn cpu(&self) -> Duration {
+        let pids = self.pids.lock();
+        let threads =
+            pids.iter().filter_map(|(_, pid)| std::fs::read_dir(format!("/proc/{pid}/task")).ok()).flatten().flatten();
+        let nanos = |path: PathBuf| {
+            std::fs::read_to_string(path.join("schedstat")).ok()?.split(' ').next()?.parse::<u64>().ok()
+        };
+        Duration::from_nanos(threads.filter_map(|thread| nanos(thread.path())).sum())
+    }
+
+    pub fn peak_mib(&self, function: Function) -> f64 {
+        self.pids
+            .lock()
+            .iter()
+            .filter(|(kind, _)| *kind == function)
+            .filter_map(|(_, pid)| peak_mib(*pid))
+            .fold(0.0, f64::max)
+    }
+
+    /// The next invocations are cold.
+    pub fn end_idle(&self) {
+        self.idle.lock().clear();
+    }
+
+    async fn start(&self, function: Function) -> Result<Process> {
+        let ((events, next_event), (answer, answers)) = (mpsc::channel(1), mpsc::channel(1));
+        let next_event = Arc::new(AsyncMutex::new(next_event));
+        let respond =
+            async |State(answer): State<mpsc::Sender<_>>, Path((_, kind)): Path<(String, String)>, body: Bytes| {
+                let _ended = answer.send((kind, body)).await;
+                http::StatusCode::ACCEPTED
+            };
+        let runtime_api = Router::new()
+            .route(&format!("{API}/next"), get(async move || next_event.lock().await.recv().await.unwrap_or_default()))
+            .route(&format!("{API}/{{id}}/{{kind}}"), post(respond))
+            .layer(DefaultBodyLimit::disable())
+            .with_state(answer.clone());
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+        let child = Command::new(function_binary(function)?)
+            .env_clear()
+            .envs(self.environment.get().context("the stack has not started")?)
+            .env("AWS_LAMBDA_RUNTIME_API", listener.local_addr()?.to_string())
+            .envs([
+                ("AWS_LAMBDA_FUNCTION_NAME", function.as_str()),
+                ("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "256"),
+                ("AWS_LAMBDA_FUNCTION_VERSION", "1"),
+            ])
+            .stdout(Stdio::null())
+            .kill_on_drop(true)
+            .spawn()?;
+        self.pids.lock().extend(child.id().map(|pid| (function, pid)));
+        let server = axum::serve(listener.tap_io(|connection| drop(connection.set_nodelay(true))), runtime_api);
+        tokio::spawn(server.with_graceful_shutdown(async move { answer.closed().await }).into_future());
+        Ok(Process { _child: child, events, answers })
+    }
+}
+
+#[async_trait::async_trait]
+impl Runner for Processes {
+    async fn invoke(&self, function: Function, event: Vec<u8>, context: Context) -> Result<Vec<u8>> {
+        let warm = self.idle.lock().entry(function).or_default().pop();
+        let mut process = match warm {
+            Some(process) => process,
+            None => self.start(function).await?,
+        };
+        let invocation = Response::builder()
+            .header("lambda-runtime-aws-request-id", context.request_id)
+            .header("lambda-runtime-deadline-ms", context.deadline)
+            .header("lambda-runtime-trace-id", context.xray_trace_id.unwrap_or_default())
+            .header("lambda-runtime-invoked-function-arn", "arn:aws:lambda:us-east-1:000000000000:function:local");
+        process.events.send(invocation.body(event.into())?).await.ok().context("the runtime API has ended")?;
+        let (kind, body) = process.answers.recv().await.context("the runtime API has ended")?;
+        self.idle.lock().entry(function).or_default().push(process);
+        if kind != "response" {
+            bail!("{}", String::from_utf8_lossy(&body));
+        }
+        Ok(body.into())
+    }
+}
