@@ -3,10 +3,12 @@
 mod extract;
 mod gateway;
 mod openapi;
+mod pages;
 mod routes;
 
 pub use extract::bearer;
 pub use gateway::{GatewayRequest, GatewayResponse, handle};
+pub use pages::page_routes;
 
 use axum::extract::DefaultBodyLimit;
 use extract::Failure;
@@ -23,6 +25,7 @@ pub fn router(service: Arc<Service>) -> axum::Router {
     let no_route = format!("there is no such route; {BASE_PATH}/openapi.json lists them");
     axum::Router::new()
         .nest(BASE_PATH, routes::all().into())
+        .merge(pages::router())
         .fallback(async move || Failure::from(Problem::new(404, "not_found", no_route)))
         .method_not_allowed_fallback(async || {
             Failure::from(Problem::new(405, "method_not_allowed", "this route takes other methods"))

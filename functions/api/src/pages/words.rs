@@ -1,0 +1,62 @@
+//! Values as people read them.
+
+use hookledger_core::time::Time;
+use std::fmt::Display;
+
+/// A larger payload is shown as it came, because indenting could outgrow Lambda's answer.
+const MAX_INDENTED_BYTES: usize = 32 * 1024;
+const MAX_INDENT: usize = 12;
+
+/// `retry_scheduled` becomes "Retry scheduled".
+pub fn label(name: impl Display) -> String {
+    sentence(name.to_string().replace(['_', '-'], " "))
+}
+
+pub fn sentence(text: impl Display) -> String {
+    let mut text = text.to_string();
+    text.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    text
+}
+
+/// With its thousands apart.
+pub fn number(count: impl Display) -> String {
+    let mut digits = count.to_string();
+    for at in (1..digits.len().saturating_sub(2)).rev().step_by(3) {
+        digits.insert(at, ',');
+    }
+    digits
+}
+
+pub fn eta(at: &Time, now: &Time) -> String {
+    match at.since(*now).as_secs() {
+        0 => "due now".into(),
+        seconds @ ..60 => format!("in {seconds} s"),
+        seconds @ ..3600 => format!("in {} min", seconds.div_ceil(60)),
+        seconds => format!("in {} h {} min", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+/// Changes only the white space. Parsing would reorder keys and round large numbers.
+pub fn indented(json: &str) -> String {
+    if json.len() > MAX_INDENTED_BYTES {
+        return json.to_owned();
+    }
+    let (mut out, mut depth, mut quoted, mut escaped, mut previous) = (String::new(), 0, false, false, ' ');
+    for c in json.chars() {
+        if quoted {
+            (quoted, escaped) = (escaped || c != '"', !escaped && c == '\\');
+            out.push(c);
+        } else if !c.is_whitespace() {
+            let (opened, closing) = (matches!(previous, '{' | '['), matches!(c, '}' | ']'));
+            depth = depth + usize::from(opened) - usize::from(closing);
+            if opened != closing || previous == ',' {
+                out.push('\n');
+                out.push_str(&"  ".repeat(depth.min(MAX_INDENT)));
+            }
+            out.push(c);
+            out.extend((c == ':').then_some(' '));
+            (quoted, previous) = (c == '"', c);
+        }
+    }
+    out
+}

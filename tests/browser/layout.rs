@@ -1,0 +1,84 @@
+//! Every page, empty and full, at desktop and phone width. `HOOKLEDGER_SCREENSHOTS` names a directory for pictures.
+
+use crate::driver::Browser;
+use crate::scene::{MERCHANT, Scene, page_paths};
+use hookledger_tests::receiver::Answer;
+use hookledger_tests::world::World;
+use serde_json::json;
+use std::{path::Path, time::Duration};
+
+const WIDTHS: [u32; 2] = [1280, 375];
+const FAULTS: &str = "({
+    overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
+    headings: document.querySelectorAll('h1').length,
+    unlabelled: [...document.querySelectorAll('input:not([type=hidden]), select, textarea')]
+        .filter(e => !e.labels.length && !e.ariaLabel).map(e => e.name),
+    repeated_ids: [...document.querySelectorAll('[id]')].map(e => e.id).filter((id, at, all) => all.indexOf(id) != at),
+})";
+
+async fn inspect(b: &Browser, state: &str, pattern: &str, path: &str) {
+    b.open(path).await;
+    for width in WIDTHS {
+        b.resize(width).await;
+        if let Some(directory) = std::env::var_os("HOOKLEDGER_SCREENSHOTS") {
+            let name = format!("{width}-{state}{}.png", pattern.replace('/', "-").replace("{id}", "one"));
+            std::fs::write(Path::new(&directory).join(name), b.screenshot().await).unwrap();
+        }
+        let sound = json!({"overflow": 0, "headings": 1, "unlabelled": [], "repeated_ids": []});
+        assert_eq!(b.eval(FAULTS).await, sound, "{path} at {width} px");
+    }
+    assert_eq!(b.errors().await, json!([]), "{path}");
+}
+
+/// Most of a day of healthy, flaky and dead endpoints.
+async fn busy_day(w: &World) {
+    let slow = |ms, status| Answer::After(Duration::from_millis(ms), status);
+    let mut calls = 0;
+    w.receiver.script("/northwind", move |_| {
+        calls += 1;
+        slow([5, 30, 60, 30, 120, 60, 300][calls % 7], if calls % 9 == 0 { 503 } else { 200 })
+    });
+    w.receiver.statuses("/fernhill", &[410]);
+    w.hook_with("northwind", json!({"merchant_name": "Northwind Books"})).await;
+    w.hook_with("fernhill", json!({"merchant_name": "Fernhill Florist"})).await;
+    for (hour, count) in [6, 4, 5, 9, 14, 20, 24, 21, 26, 30, 23, 19, 22, 16, 12, 15].into_iter().enumerate() {
+        w.publish_many("northwind", count).await;
+        w.publish_many("fernhill", if hour > 11 { 5 } else { 0 }).await;
+        w.jump(3600).await;
+    }
+}
+
+#[tokio::test]
+async fn every_page_fits_and_is_labelled() {
+    let w = World::start().await;
+    let (b, merchant) = (Browser::start(&w).await, w.key("acme-admin", "merchant_admin", Some(MERCHANT)).await);
+    let sign_in = async || {
+        b.sign_in("/console", &w).await;
+        b.sign_in("/portal", &merchant).await;
+    };
+    sign_in().await;
+    for path in page_paths().iter().filter(|path| !path.contains("{id}") && *path != "/console/event") {
+        inspect(&b, "empty", path, path).await;
+    }
+
+    busy_day(&w).await;
+    let settings = json!({
+        "merchant_name": "Acme Tea", "description": "Their billing system", "headers": {"x-api-key": "k"},
+        "url": w.receiver.url(&format!("/{}", "long".repeat(20))), "rate_limit": {"count": 100, "per_seconds": 1},
+    });
+    w.receiver.statuses(&format!("/{}", "long".repeat(20)), &[200, 200, 401, 503]);
+    let hook = w.hook_with(MERCHANT, settings).await;
+    w.publish_many(MERCHANT, 3).await;
+    let scene = Scene::around(&w, hook, "payment_session.completed").await;
+    w.jump(61).await;
+    w.replay(&scene.delivery, json!({"confirm_early": true, "note": "Asked for in the ticket", "incident_id": "T-17"}))
+        .await;
+    sign_in().await;
+    for pattern in page_paths().iter().filter(|path| !path.ends_with("/login") && !path.ends_with("/new")) {
+        inspect(&b, "full", pattern, &scene.path(pattern)).await;
+    }
+    w.switch(&scene.hook, false).await;
+    for pattern in ["/console/webhooks/{id}", "/console/webhooks/{id}/repair", "/console/deliveries/{id}/replay"] {
+        inspect(&b, "disabled", pattern, &scene.path(pattern)).await;
+    }
+}

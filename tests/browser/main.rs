@@ -1,0 +1,7 @@
+//! The console and the portal in headless Chromium. Needs `chromium` and `chromedriver` on the PATH.
+
+mod driver;
+mod layout;
+#[path = "../pages/scene.rs"]
+mod scene;
+mod stories;
