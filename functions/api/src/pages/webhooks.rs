@@ -7,8 +7,9 @@ use crate::extract::{Answer, Failure};
 use askama::Template;
 use hookledger_core::access::Configure;
 use hookledger_core::dispatch::DeliveryStatus;
-use hookledger_core::id::WebhookId;
-use hookledger_wire::merchant_views::{Delivery, Endpoint, TestResult};
+use hookledger_core::id::{DispatchId, WebhookId};
+use hookledger_core::verdict::ErrorClass;
+use hookledger_wire::merchant_views::{Endpoint, TestResult};
 use hookledger_wire::queries::{Paging, RowFilter};
 use hookledger_wire::requests::SendTest;
 use hookledger_wire::views::WebhookView;
@@ -115,7 +116,8 @@ async fn rotate(visit: Visit<Configure>) -> Page {
 struct Repair<'a> {
     frame: &'a Frame,
     endpoint: Endpoint,
-    failure: Option<Delivery>,
+    /// The latest delivery that the endpoint failed, unless one has succeeded since.
+    failure: Option<(DispatchId, ErrorClass)>,
     test: Option<TestResult>,
 }
 
@@ -126,7 +128,9 @@ pub async fn repair_page<P>(visit: Visit<P>, test: Option<TestResult>) -> Page {
     let recent =
         visit.service.list_deliveries(&visit.by.grant()?, &filter, &Paging::first(DIAGNOSED_DELIVERIES)).await?;
     let mut since_success = recent.data.into_iter().take_while(|row| row.status != DeliveryStatus::Delivered);
-    let failure = since_success.find(|row| row.response_code.is_some() && row.last_error_class.is_some());
+    let failure = since_success.find_map(|row| {
+        Some((row.delivery_id, row.last_error_class.filter(|class| *class != ErrorClass::WebhookDisabled)?))
+    });
     Ok(visit.frame.show(Repair { frame: &visit.frame, endpoint, failure, test }))
 }
 
