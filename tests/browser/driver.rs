@@ -63,7 +63,7 @@ impl Browser {
     pub async fn start(site: &Client) -> Self {
         let (_turn, _profile) = (TURN.lock().await, tempfile::tempdir().unwrap());
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-                     --disable-component-update --disable-sync --no-proxy-server --window-size=1280,900";
+                     --disable-component-update --disable-sync --no-proxy-server --hide-scrollbars --window-size=1280,900";
         let mut args: Vec<_> = flags.split(' ').map(String::from).collect();
         args.push("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".into());
         args.push(format!("--user-data-dir={}", _profile.path().display()));

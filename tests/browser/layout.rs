@@ -1,6 +1,6 @@
 //! Every page, empty and full, at desktop and phone width. `HOOKLEDGER_SCREENSHOTS` names a directory for pictures.
 
-use crate::driver::Browser;
+use crate::driver::{Browser, ENTER};
 use crate::scene::{MERCHANT, Scene, page_paths};
 use hookledger_tests::receiver::Answer;
 use hookledger_tests::world::World;
@@ -18,6 +18,11 @@ const FAULTS: &str = "({
 
 async fn inspect(b: &Browser, state: &str, pattern: &str, path: &str) {
     b.open(path).await;
+    inspect_shown(b, state, pattern).await;
+    assert_eq!(b.errors().await, json!([]), "{path}");
+}
+
+async fn inspect_shown(b: &Browser, state: &str, pattern: &str) {
     for width in WIDTHS {
         b.resize(width).await;
         if let Some(directory) = std::env::var_os("HOOKLEDGER_SCREENSHOTS") {
@@ -25,9 +30,8 @@ async fn inspect(b: &Browser, state: &str, pattern: &str, path: &str) {
             std::fs::write(Path::new(&directory).join(name), b.screenshot().await).unwrap();
         }
         let sound = json!({"overflow": 0, "headings": 1, "unlabelled": [], "repeated_ids": []});
-        assert_eq!(b.eval(FAULTS).await, sound, "{path} at {width} px");
+        assert_eq!(b.eval(FAULTS).await, sound, "{state} {pattern} at {width} px");
     }
-    assert_eq!(b.errors().await, json!([]), "{path}");
 }
 
 /// Most of a day of healthy, flaky and dead endpoints.
@@ -80,5 +84,38 @@ async fn every_page_fits_and_is_labelled() {
     w.switch(&scene.hook, false).await;
     for pattern in ["/console/webhooks/{id}", "/console/webhooks/{id}/repair", "/console/deliveries/{id}/replay"] {
         inspect(&b, "disabled", pattern, &scene.path(pattern)).await;
+    }
+}
+
+/// The pages that only a form leads to.
+#[tokio::test]
+async fn every_answer_fits_and_is_labelled() {
+    let w = World::start().await;
+    let scene = Scene::around(&w, w.hook(MERCHANT).await, "invoice.paid").await;
+    for _ in 0..3 {
+        w.replay(&scene.delivery, json!({"confirm_duplicate": true})).await;
+    }
+    let b = Browser::start(&w).await;
+    b.sign_in("/console", &w).await;
+    let answers = [
+        ("/console/webhooks/{id}/rotate", None, "Rotate secret", "only this once"),
+        ("/console/webhooks/{id}/edit", Some(("URL", "nowhere")), "Save", "never sent back"),
+        ("/console/webhooks/{id}", None, "Delete", "cannot be undone"),
+        ("/console/keys", Some(("Name", "dana")), "Create key", "only this once"),
+        ("/console/portal-link", Some(("Merchant id", MERCHANT)), "Create link", "only this once"),
+        ("/console/rejected", None, "Publish as edited", "was not published"),
+        ("/console/deliveries/{id}", None, "Replay", "Reason for the approval"),
+        ("/console/webhooks/{id}/repair", None, "Start recovery", "Missed events sent"),
+        ("/console/nowhere", None, "Skip to content", "no such page"),
+    ];
+    for (pattern, typed, control, answer) in answers {
+        b.open(&scene.path(pattern)).await;
+        if let Some((label, value)) = typed {
+            b.fill(label, value).await;
+        }
+        b.tab_to(control).await;
+        b.press(ENTER).await;
+        b.sees(answer).await;
+        inspect_shown(&b, "answer", pattern).await;
     }
 }

@@ -138,7 +138,7 @@ async fn the_replay_dialog_explains_each_refusal_and_offers_the_way_on() {
     operator.submit(&path, &[("confirm_early", "true"), ("trigger_source", "forged")]).await;
     w.settle().await;
     let entry = w.all("/audit?action=manual_retry.requested").await.remove(0);
-    assert_has(&entry, json!({"trigger_source": "dashboard", "operator_id": "operator"}));
+    assert_has(&entry, json!({"trigger_source": "dashboard", "operator_id": "the operator"}));
 
     operator.post(&path, &[("confirm_early", "true")]).await.shows(409, &["nothing shows a fix"]);
     operator.submit(&path, &[("confirm_early", "true"), ("reason", "endpoint_fixed")]).await;

@@ -6,6 +6,7 @@ mod lists;
 mod roles;
 mod scene;
 mod sessions;
+mod speed;
 mod visitor;
 
 /// What every test module uses.

@@ -75,7 +75,7 @@ async fn a_cookie_dies_with_its_key_and_after_twelve_hours() {
     let merchant = Visitor::by_link(&w, &link).await;
     merchant.get("/portal").await.shows(200, &[MERCHANT]);
 
-    let key = w.all("/key").await.into_iter().find(|key| key["name"] == "operator").unwrap();
+    let key = w.all("/key").await.into_iter().find(|key| key["name"] == "the operator").unwrap();
     admin.submit(&format!("/console/keys/{}/revoke", text(&key["id"])), &[]).await.shows(200, &["was revoked"]);
     assert_eq!(operator.get("/console").await.redirect(), "/console/login");
     assert_eq!(merchant.get("/portal").await.redirect(), "/portal/login");

@@ -29,7 +29,12 @@ impl Visitor {
     /// With a new key, which is named after its role.
     pub async fn with_role(w: &World, role: &str) -> Self {
         let merchant = role.starts_with("merchant").then_some(MERCHANT);
-        Self::with_key(w, merchant.map_or("/console", |_| "/portal"), &w.key(role, role, merchant).await).await
+        Self::with_key(
+            w,
+            merchant.map_or("/console", |_| "/portal"),
+            &w.key(&format!("the {role}"), role, merchant).await,
+        )
+        .await
     }
 
     pub async fn by_link(w: &World, url: &str) -> Self {
