@@ -76,7 +76,22 @@ async fn measure(rows: usize) -> Result<Column> {
         "/summary",
         "/health",
     ];
-    let pages = PAGES;
+    let pages = [
+        "/console",
+        "/console/webhooks",
+        "/console/webhooks/W",
+        "/console/webhooks/W/repair",
+        "/console/deliveries",
+        "/console/deliveries/R",
+        "/console/deliveries/R/replay",
+        "/console/search?q=cs_1",
+        "/console/audit",
+        "/console/rejected",
+        "/portal",
+        "/portal/deliveries",
+        "/portal/deliveries/R",
+        "/portal/webhooks/W",
+    ];
     for (base, path) in
         api.iter().map(|path| (hookledger_wire::BASE_PATH, path)).chain(pages.iter().map(|path| ("", path)))
     {
@@ -98,8 +113,6 @@ async fn measure(rows: usize) -> Result<Column> {
     column.extend(writes(&rig).await?);
     Ok(column)
 }
-
-const PAGES: [&str; 0] = [];
 
 async fn sign_in(rig: &Rig, site: &str, key: &str) -> String {
     let request = rig.api.http.post(format!("{}/{site}/login", rig.stack.url)).header("origin", &rig.stack.url);

@@ -64,6 +64,7 @@ pub struct OAuth2Summary {
     pub client_id: String,
     pub scope: Option<String>,
     pub audience: Option<String>,
+    pub credentials_in_body: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]

@@ -180,6 +180,7 @@ fn checked_oauth2(typed: OAuth2, allowed: &Networks) -> Result<(OAuth2, OAuth2Su
         client_id: text("oauth2.client_id", &typed.client_id)?,
         scope: note("oauth2.scope", typed.scope.as_deref())?,
         audience: note("oauth2.audience", typed.audience.as_deref())?,
+        credentials_in_body: typed.credentials_in_body,
     };
     let client = OAuth2 {
         token_url: token_url.into(),
