@@ -30,8 +30,16 @@ async fn a_limit_holds_across_senders_and_after_a_long_pause_and_lifting_it_free
     w.patch(&format!("/webhook/{}", hook.id), json!({"rate_limit": null})).await.expect(200);
     w.advance(2).await;
     assert_eq!(w.receiver.count("/m"), 300);
+
+    // The old line is gone, so the same limit again holds nothing behind it.
+    w.patch(&format!("/webhook/{}", hook.id), json!({"rate_limit": {"count": 25, "per_seconds": 600}}))
+        .await
+        .expect(200);
+    w.advance(600).await;
+    w.deliver("m").await;
+    assert_eq!(w.receiver.count("/m"), 301);
     w.advance(86_400).await;
-    assert_eq!(w.receiver.count("/m"), 300);
+    assert_eq!(w.receiver.count("/m"), 301);
 }
 
 #[tokio::test]
@@ -206,4 +214,39 @@ async fn escalations_are_published_once_each_and_their_own_failures_announce_not
     // The broken subscriber was disabled too, which only the topic hears.
     let alerts = w.stack.cloud.alerts.lock().clone();
     assert_eq!((alerts.len(), alerts.iter().filter(|alert| alert.contains(&hook.id)).count()), (2, 1));
+}
+
+#[tokio::test]
+async fn a_turn_beyond_the_retention_ends_as_expired_and_null_clears_a_control() {
+    let w = World::with_parameter("RetentionDays", "1").await;
+    let hook = w
+        .hook_with(
+            "m",
+            json!({"rate_limit": {"count": 1, "per_seconds": 86_400}, "body": "raw", "honor_retry_after": true}),
+        )
+        .await;
+    w.publish_many("m", 12).await;
+    w.settle().await;
+    let last = text(&w.all("/dispatch?status=pending").await[0]["id"]);
+    w.advance(86_401).await;
+    assert_has(&w.row(&last).await, json!({"status": "error", "last_error_class": "event_expired", "attempts": 0}));
+    assert_eq!(w.stack.cloud.next_wake_up(), None);
+
+    let cleared =
+        w.patch(&format!("/webhook/{}", hook.id), json!({"body": null, "honor_retry_after": null})).await.expect(200);
+    assert_has(&cleared, json!({"body": "envelope", "honor_retry_after": false}));
+}
+
+#[tokio::test]
+async fn a_full_batch_is_handed_over_however_many_webhooks_filter_it_out() {
+    let w = World::start().await;
+    w.hook_with("m", json!({"filter": {"n": [0]}})).await;
+    for _ in 0..200 {
+        w.hook_with("m", json!({"filter": {"n": [-1]}})).await;
+    }
+    let events: Vec<_> =
+        (0..100).map(|n| json!({"merchant_id": "m", "event": "t", "session_id": "s", "data": {"n": n % 4}})).collect();
+    w.post("/event/batch", json!(events)).await.expect(202);
+    w.settle().await;
+    assert_eq!(w.receiver.count("/m"), 25);
 }

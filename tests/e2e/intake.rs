@@ -78,7 +78,7 @@ async fn identity_falls_back_to_keys_and_message_ids() {
     let bridge =
         |id| json!({"id": id, "detail-type": "t", "detail": {"merchant_id": "m", "idempotency_key": "bridge"}});
     for round in ["x", "y"] {
-        for (path, body) in [("/event", bare.clone()), ("/event/batch", json!([bare, bare]))] {
+        for (path, body) in [("/event", in_sns(round, &bare)), ("/event/batch", json!([bare, bare]))] {
             Response::of(w.request("POST", path).header("idempotency-key", "k").body(body.to_string()))
                 .await
                 .expect(202);
@@ -251,6 +251,8 @@ async fn events_expire_after_the_retention() {
     let row = w.replay(&id, json!({})).await;
     w.advance(60).await;
     w.post(&format!("/dispatch/{id}/replay"), "").await.problem(409, "event_expired");
+    let again = json!({"merchant_id": "m", "event": "invoice.paid", "id": row["event_id"], "data": {"n": 1}});
+    w.post("/event", again).await.problem(409, "event_expired");
     w.get(&format!("/event?merchant_id=m&id={}", text(&row["event_id"]))).await.problem(404, "event_expired");
     assert_eq!(w.all("/dispatch").await.len() + w.all("/dispatch?status=error").await.len(), 0);
     assert_eq!(w.all(&format!("/dispatch/{id}/audit")).await.len(), 2);

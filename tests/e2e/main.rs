@@ -5,6 +5,7 @@ mod budget;
 mod controls;
 mod crashes;
 mod deactivation;
+mod format;
 mod intake;
 mod leaks;
 mod lists;

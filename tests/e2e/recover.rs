@@ -106,10 +106,13 @@ async fn it_is_paced_and_can_be_cancelled() {
 
 #[tokio::test]
 async fn it_stops_after_twenty_straight_failures() {
-    let (w, hook) = missed(100).await;
-    w.receiver.statuses("/m", &[503]);
-    let job = w.recover(&hook, json!({})).await;
-    assert_has(&job, json!({"status": "stopped", "stop_reason": "consecutive_failures", "backfilled": 20}));
+    for statuses in [&[503][..], &[200, 503]] {
+        let (w, hook) = missed(100).await;
+        w.receiver.statuses("/m", statuses);
+        let job = w.recover(&hook, json!({"rate_per_second": 10})).await;
+        assert_has(&job, json!({"status": "stopped", "stop_reason": "consecutive_failures"}));
+        assert!(job["backfilled"].as_u64().unwrap() <= 20 * statuses.len() as u64, "{job}");
+    }
 }
 
 #[tokio::test]

@@ -37,6 +37,8 @@ pub struct Options {
     /// `None` keeps everything in memory.
     pub data: Option<PathBuf>,
     pub admin_key: Option<String>,
+    /// In place of a generated one.
+    pub data_key: Option<String>,
     /// Values for the template's parameters.
     pub parameters: BTreeMap<String, String>,
     pub extra_roots: Option<Vec<u8>>,
@@ -76,7 +78,8 @@ impl Stack {
         };
         let template = Template::resolve(&options.parameters, &address(1)?)?;
         let settings = Settings::read(&|name| template.environment.get(name).cloned())?;
-        let cloud = Arc::new(Cloud::open(&template, address(1)?, options.data.as_deref(), simulated)?);
+        let cloud =
+            Arc::new(Cloud::open(&template, address(1)?, options.data.as_deref(), options.data_key, simulated)?);
 
         let transport = match options.simulated {
             Some(transport) => transport,

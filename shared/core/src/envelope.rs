@@ -19,6 +19,8 @@ pub struct Envelope {
     pub id: Option<String>,
     /// Part of a CloudEvent's identity.
     pub source: Option<String>,
+    /// The id of the SNS notification that it came in.
+    pub notification_id: Option<String>,
     pub request_id: Option<String>,
     pub session_id: Option<String>,
     pub payload: String,
@@ -52,11 +54,8 @@ pub fn parse(body: &str) -> Result<Envelope> {
         return parse_bare(&fields);
     }
     let message = fields.string("Message")?;
-    let mut envelope = parse_bare(&Fields::of_event("the SNS `Message`", &message)?)?;
-    if envelope.id.is_none() {
-        envelope.id = fields.text("MessageId")?;
-    }
-    Ok(envelope)
+    let envelope = parse_bare(&Fields::of_event("the SNS `Message`", &message)?)?;
+    Ok(Envelope { notification_id: fields.text("MessageId")?, ..envelope })
 }
 
 /// Splits a JSON array into its events, unread, so that a bad one spoils only itself.
@@ -185,6 +184,7 @@ impl Draft<'_> {
             event_type: self.event_type,
             id: self.id,
             source: self.source,
+            notification_id: None,
             // The payload is the publisher's business: an odd value there is just not searchable.
             request_id: self.request_id.or_else(|| inner.text("request_id").ok()?),
             session_id: self.session_id.or_else(|| inner.text("session_id").ok()?),
@@ -236,7 +236,8 @@ fn check_version(field: &'static str, version: &str) -> Result<()> {
 }
 
 fn json_text<'a>(what: &'static str, text: &'a str) -> Result<&'a str> {
-    serde_json::from_str(without_bom(text)).map(RawValue::get).map_err(|error| Malformed(what, error.to_string()))
+    let text = without_bom(text);
+    serde_json::from_str(text).map(|_: &RawValue| text).map_err(|error| Malformed(what, error.to_string()))
 }
 
 const MISSING: &str = "is missing";

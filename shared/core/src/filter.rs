@@ -94,6 +94,18 @@ impl Node {
         object.iter().map(member).collect::<Result<_, _>>().map(Self::All)
     }
 
+    /// As in EventBridge, "a.b" also names the field b inside a.
+    fn matches_at(&self, name: &str, parent: Option<&Value>) -> bool {
+        let field = |name| parent.and_then(|object| object.get(name));
+        match (parent, field(name), name.split_once('.')) {
+            (Some(Value::Array(items)), ..) if !items.is_empty() => {
+                items.iter().any(|item| self.matches_at(name, Some(item)))
+            }
+            (Some(_), None, Some((outer, inner))) => self.matches_at(inner, field(outer)),
+            (_, value, _) => self.matches(value),
+        }
+    }
+
     /// `None` is an absent field. An array matches when one of its elements does.
     fn matches(&self, value: Option<&Value>) -> bool {
         match (self, value) {
@@ -102,11 +114,7 @@ impl Node {
             }
             (Self::All(nodes), _) => nodes.iter().all(|node| node.matches(value)),
             (Self::Any(nodes), _) => nodes.iter().any(|node| node.matches(value)),
-            (Self::Field(name, node), _) => {
-                // As in EventBridge, "a.b" also names the field b inside a.
-                let nested = || name.split('.').try_fold(value?, |inner, part| inner.get(part));
-                node.matches(value.and_then(|object| object.get(name)).or_else(nested))
-            }
+            (Self::Field(name, node), _) => node.matches_at(name, value),
             (Self::Leaf(tests), _) => {
                 let leaf = value.filter(|value| !value.is_object() && !value.is_array());
                 tests.iter().any(|test| test.passes(leaf))
@@ -138,7 +146,7 @@ impl Test {
             "equals-ignore-case" => Part::Whole,
             _ => return Err(format!("the operator `{operator}` is not supported; use one of {OPERATORS}")),
         };
-        let inner = operand.get("equals-ignore-case");
+        let inner = operand.as_object().filter(|only| only.len() == 1).and_then(|only| only.get("equals-ignore-case"));
         let any_case = inner.is_some() || matches!(part, Part::Whole);
         let text = inner.unwrap_or(operand).as_str().ok_or(format!("`{operator}` takes a string"))?;
         Ok(Self::Text { part, text: if any_case { text.to_lowercase() } else { text.to_owned() }, any_case })

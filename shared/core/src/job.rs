@@ -149,11 +149,6 @@ impl Job {
         at
     }
 
-    /// How many more rows may be tried before one of them must be delivered.
-    pub fn probes_left(&self) -> usize {
-        THRESHOLD - self.watched.len()
-    }
-
     /// Takes over the counts of a copy that worked through the page. The job may have been cancelled meanwhile.
     pub fn close_page(&mut self, done: &Self) {
         (self.cursor, self.page) = (done.page.last().copied(), Vec::new());
@@ -170,17 +165,16 @@ impl Job {
 #[derive(Debug, PartialEq)]
 pub enum Outlook {
     Working,
-    /// None has been delivered yet.
-    Unproven,
+    /// Only this many more may be tried before one is delivered.
+    Unproven(usize),
     Failing,
 }
 
 pub fn outlook(watched: &[&Dispatch]) -> Outlook {
-    if watched.iter().any(|row| row.state == State::Delivered) {
-        Outlook::Working
-    } else if watched.iter().filter(|row| row.last_error.is_some()).count() >= THRESHOLD {
-        Outlook::Failing
-    } else {
-        Outlook::Unproven
+    let since_success = watched.rsplit(|row| row.state == State::Delivered).next().unwrap_or_default();
+    match since_success.iter().filter(|row| row.last_error.is_some()).count() {
+        0 if since_success.len() < watched.len() => Outlook::Working,
+        THRESHOLD.. => Outlook::Failing,
+        _ => Outlook::Unproven(THRESHOLD - since_success.len()),
     }
 }

@@ -77,6 +77,11 @@ impl Limiter {
         last_send.max(self.line.map(|(start, _)| start)).unwrap_or_default() + self.limit.period()
     }
 
+    /// Its rows are about to be woken out of turn. Says whether there was a line.
+    pub fn clear_line(&mut self) -> bool {
+        self.line.take().is_some()
+    }
+
     /// Decides for a row that is due. `turn` is the one it was given earlier, if any.
     pub fn admit(&mut self, limit: RateLimit, turn: Option<Turn>, now: Time) -> Permit {
         if self.limit != limit {

@@ -39,7 +39,7 @@ crate::named_enum! {
 impl Refusal {
     pub fn explanation(self) -> &'static str {
         match self {
-            Self::EventExpired => "The event is past its retention, so its payload is gone. Publish it again.",
+            Self::EventExpired => "The event is past its retention, so its payload is gone. Publish it with a new id.",
             Self::WebhookDisabled => {
                 "The webhook is disabled or deleted. Fix the endpoint, test it and activate it first."
             }

@@ -4,6 +4,8 @@ use crate::envelope::MAX_TEXT_CHARS;
 use serde::{Deserialize, Serialize};
 
 const MAX_PATTERNS: usize = 100;
+/// Keeps a full page of webhooks inside Lambda's response limit.
+const MAX_BYTES: usize = 6000;
 
 /// Exact types, prefixes such as `invoice.*`, or `*`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -11,8 +13,10 @@ pub struct Subscription(Vec<String>);
 
 impl Subscription {
     pub fn new(typed: Vec<String>) -> Result<Self, String> {
-        if typed.is_empty() || typed.len() > MAX_PATTERNS {
-            return Err(format!("needs 1 to {MAX_PATTERNS} entries; use [\"*\"] for every event"));
+        if typed.is_empty() || typed.len() > MAX_PATTERNS || serde_json::json!(typed).to_string().len() > MAX_BYTES {
+            return Err(format!(
+                "needs 1 to {MAX_PATTERNS} entries, in at most {MAX_BYTES} bytes; use [\"*\"] for every event"
+            ));
         }
         let mut patterns: Vec<String> = Vec::new();
         for pattern in typed.iter().map(|pattern| pattern.trim()) {

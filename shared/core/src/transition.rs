@@ -93,6 +93,7 @@ impl Dispatch {
 
     /// Puts the row in a rate limit's line. It spends no attempt.
     pub fn wait_for(&mut self, turn: Turn, now: Time) {
+        let turn = Turn { at: turn.at.min(self.event.expires_at), ..turn };
         self.turn = Some(turn);
         self.rearm(turn.at, now);
     }
@@ -135,12 +136,12 @@ impl Dispatch {
         }
 
         let manual = self.manual.open.is_some();
-        if manual || !repeated {
+        if manual || class.is_none() {
             // Our own crash says nothing about the endpoint.
             let alike = manual && repeated && class != Some(ErrorClass::Interrupted);
             self.manual.failed_alike_at = alike.then_some(report.started_at);
         }
-        if self.manual.failed_alike_at.is_some() {
+        if manual && self.manual.failed_alike_at.is_some() {
             self.owed.push(Owed::FailedReplay { at: report.started_at });
         }
 

@@ -76,6 +76,7 @@ impl Service {
                 id: Some(format!("{event_type}:{subject}")),
                 event_type,
                 source: None,
+                notification_id: None,
                 request_id: None,
                 session_id: None,
                 payload: payload.to_string(),

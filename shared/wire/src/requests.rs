@@ -85,9 +85,12 @@ pub struct WebhookSettings {
     #[serde(deserialize_with = "present")]
     pub external_id: Option<Option<Identifier>>,
     #[schema(maximum = 4)]
-    pub client_error_retries: Option<u8>,
-    pub honor_retry_after: Option<bool>,
-    pub body: Option<BodyStyle>,
+    #[serde(deserialize_with = "present")]
+    pub client_error_retries: Option<Option<u8>>,
+    #[serde(deserialize_with = "present")]
+    pub honor_retry_after: Option<Option<bool>>,
+    #[serde(deserialize_with = "present")]
+    pub body: Option<Option<BodyStyle>>,
     #[serde(deserialize_with = "present")]
     pub rate_limit: Option<Option<RateLimit>>,
     /// A pattern over the payload, in EventBridge's syntax.

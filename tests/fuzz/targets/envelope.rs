@@ -11,6 +11,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert!(!parsed.merchant_id.is_empty() && parsed.merchant_id != "_operations");
         assert!(parsed.event_type.chars().count() <= MAX_TEXT_CHARS);
         let native = format!(r#"{{"merchant_id":"m","event":"e","data":{}}}"#, parsed.payload);
-        assert_eq!(envelope::parse(&native).unwrap().payload, parsed.payload);
+        assert_eq!(envelope::parse(&native).unwrap().payload, parsed.payload.trim());
     }
 });

@@ -100,10 +100,12 @@ impl Cloud {
         template: &Template,
         endpoint: String,
         directory: Option<&Path>,
+        data_key: Option<String>,
         simulated: bool,
     ) -> Result<Self> {
         let disk = Arc::new(directory.map(Disk::open).transpose()?.unwrap_or_default());
-        let data_key = disk.load("data key")?.pop().unwrap_or_else(|| format!("{}{}", Uid::random(), Uid::random()));
+        let data_key =
+            data_key.or(disk.load("data key")?.pop()).unwrap_or_else(|| format!("{}{}", Uid::random(), Uid::random()));
         disk.keep("data key", &data_key)?;
         let clock = Arc::new(MovableClock::new(disk.load("clock")?.pop().unwrap_or_default(), simulated));
         Ok(Self {

@@ -69,6 +69,11 @@ fn reconcile(ours: &mut Accepted, written: Written) -> Result<()> {
     let Written::Conflict(stored) = written else { return Ok(()) };
     let stored = stored.ok_or(hookledger_store::StoreError::Contended)?;
     let event = stored.open::<Event>()?.value;
+    if event.header.expires_at <= ours.event.created_at {
+        return Err(
+            Problem::conflict("event_expired", "an event with this `id` is past its retention; use a new id").into()
+        );
+    }
     let same_type = event.header.event_type == ours.event.header.event_type;
     if !same_type || fingerprint(stored.payload()?.as_bytes()) != ours.payload_hash {
         let what = if same_type { "payload" } else { "type" };

@@ -41,8 +41,7 @@ impl Service {
         envelope: Envelope,
         idempotency_key: Option<&str>,
     ) -> Result<Published> {
-        let fallback_id = checked_key(idempotency_key)?;
-        self.publish_all(vec![Ok(Arrival { envelope, fallback_id })], 0).await.remove(0)
+        self.publish_all(vec![Ok(keyed(envelope, checked_key(idempotency_key)?))], 0).await.remove(0)
     }
 
     pub async fn publish_batch(
@@ -52,12 +51,8 @@ impl Service {
         idempotency_key: Option<&str>,
     ) -> Result<List<PublishResult>> {
         let key = checked_key(idempotency_key)?;
-        let arrival = |(position, event)| {
-            Ok(Arrival {
-                envelope: envelope::parse(event)?,
-                fallback_id: key.as_ref().map(|key| format!("{key}#{position}")),
-            })
-        };
+        let arrival =
+            |(position, event)| Ok(keyed(envelope::parse(event)?, key.as_ref().map(|key| format!("{key}#{position}"))));
         let arrivals = envelope::split_batch(body)?.into_iter().enumerate().map(arrival).collect();
         let results = self.publish_all(arrivals, 0).await.into_iter().map(|result| match result {
             Ok(published) => PublishResult::Accepted(published),
@@ -94,8 +89,10 @@ impl Service {
             }
             let (positions, handover) = handovers.last_mut().expect("one was just added");
             positions.push(at);
-            handover.events.push(accepted.clone());
-            rows += sends;
+            let mut accepted = accepted.clone();
+            accepted.event.targets.retain(|target| target.route == Route::Send);
+            handover.events.push(accepted);
+            rows += sends.max(1);
         }
         let bodies =
             handovers.iter().map(|(_, handover)| format!("{HANDOVER_PREFIX}{}", key.seal(HANDOVER_PREFIX, handover)));
@@ -106,6 +103,10 @@ impl Service {
         }
         results
     }
+}
+
+fn keyed(envelope: Envelope, idempotency_key: Option<String>) -> Arrival {
+    Arrival { envelope: Envelope { id: envelope.id.or(idempotency_key), ..envelope }, fallback_id: None }
 }
 
 fn checked_key(key: Option<&str>) -> Result<Option<String>> {

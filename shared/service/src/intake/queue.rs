@@ -34,11 +34,6 @@ impl Service {
                 Err(error) => results[at] = Err(error),
             }
         }
-        // Whoever handed an event over has made its markers.
-        let handed_over = |at: usize| Handover::is_one(&messages[at].body);
-        for (_, accepted) in events.iter_mut().filter(|(at, _)| handed_over(*at)) {
-            accepted.event.targets.retain(|target| target.route == Route::Send);
-        }
 
         let all: Vec<_> = events.iter().map(|(_, event)| event).collect();
         for ((at, _), routed) in events.iter().zip(self.fan_out(&all, &[Route::Send, Route::Missed], hops).await) {

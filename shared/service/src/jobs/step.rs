@@ -7,10 +7,11 @@ use futures::future::join_all;
 use hookledger_core::dispatch::Dispatch;
 use hookledger_core::id::{DispatchId, JobId};
 use hookledger_core::job::{self, HORIZON, Job, JobKind, Outlook, StopReason};
+use hookledger_core::rate_limit::Limiter;
 use hookledger_core::time::{SECOND, Time};
 use hookledger_core::webhook::{DisabledReason, Webhook};
 use hookledger_queue::{Subject, Wake};
-use hookledger_store::{Shelf, Stored, Window};
+use hookledger_store::{Key, Shelf, Stored, Window};
 use std::time::Duration;
 
 const TIME_FOR_A_PAGE: Duration = Duration::from_secs(20);
@@ -157,8 +158,11 @@ impl Service {
                 _ if !webhook.is_some_and(Webhook::is_active) => {
                     return Ok(Next::End(Some(StopReason::WebhookDisabled)));
                 }
-                Some(Outlook::Unproven) if job.probes_left() == 0 => return Ok(Next::Pause { for_results: true }),
-                Some(Outlook::Unproven) => room = room.min(job.probes_left()),
+                Some(Outlook::Unproven(0)) => return Ok(Next::Pause { for_results: true }),
+                Some(Outlook::Unproven(left)) => {
+                    room = room.min(*left).min(page.entries.len());
+                    *left -= room;
+                }
                 _ => {}
             }
         }
@@ -172,6 +176,11 @@ impl Service {
 
     /// A sender gives each row a new turn, or sends it, since its old turn was under another limit.
     async fn release_page(&self, job: &Job, hops: u8) -> Result<()> {
+        if job.cursor.is_none()
+            && let Some(limiter) = self.store.get_all(job.plan.webhook.map(Key::limiter)).await?.pop()
+        {
+            self.store.update(limiter, Limiter::clear_line).await?;
+        }
         let (rows, now) = (self.rows_of_page(job).await?, self.now());
         let wakes: Vec<_> = rows.iter().filter(|row| row.turn.is_some()).map(|row| Wake::row(row, now)).collect();
         Ok(self.queues.wake(&wakes, hops, now).await.into_iter().collect::<hookledger_queue::Result<()>>()?)

@@ -100,15 +100,15 @@ impl Draft<'_> {
 
     fn apply_controls(&mut self, settings: &WebhookSettings, allowed: &Networks) -> Result<()> {
         if let Some(retries) = self.take("client_error_retries", settings.client_error_retries) {
-            let retries = Some(retries).filter(|retries| *retries <= 4);
+            let retries = Some(retries.unwrap_or_default()).filter(|retries| *retries <= 4);
             self.webhook.controls.client_error_retries =
                 retries.ok_or(Problem::invalid("client_error_retries", "must be from 0 to 4"))?;
         }
         if let Some(honor) = self.take("honor_retry_after", settings.honor_retry_after) {
-            self.webhook.controls.honor_retry_after = honor;
+            self.webhook.controls.honor_retry_after = honor.unwrap_or_default();
         }
         if let Some(style) = self.take("body", settings.body) {
-            self.webhook.controls.body = style;
+            self.webhook.controls.body = style.unwrap_or_default();
         }
         if let Some(limit) = self.take("rate_limit", settings.rate_limit) {
             let limit = limit.map(|limit| limit.check()).transpose();
@@ -178,8 +178,8 @@ fn checked_oauth2(typed: OAuth2, allowed: &Networks) -> Result<(OAuth2, OAuth2Su
     let summary = OAuth2Summary {
         token_url: endpoint::for_staff(&token_url),
         client_id: text("oauth2.client_id", &typed.client_id)?,
-        scope: note("oauth2.scope", typed.scope.as_deref())?,
-        audience: note("oauth2.audience", typed.audience.as_deref())?,
+        scope: optional_text("oauth2.scope", typed.scope.as_deref())?,
+        audience: optional_text("oauth2.audience", typed.audience.as_deref())?,
         credentials_in_body: typed.credentials_in_body,
     };
     let client = OAuth2 {
