@@ -98,7 +98,7 @@ Globals:
         STACK_NAME: !Ref AWS::StackName
         LEDGER_TABLE: !If [IsRestored, !Ref RestoredLedgerTable, !Ref LedgerTable]
         AUDIT_TABLE: !Ref AuditTable
-        DATA_KEY_ARN: !Ref DataKey
+        DATA_KEY_ARN: !GetAtt DataKey.Id
         RETENTION_DAYS: !Ref RetentionDays
         ALLOWED_NETWORKS: !Ref AllowedNetworks
         QUEUE_DELAY_MAX_SECONDS: !Ref QueueDelayMaxSeconds
@@ -319,7 +319,7 @@ Resources:
                 Resource: !GetAtt IngestLogs.Arn
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: !Ref DataKey
+                Resource: !GetAtt DataKey.Id
               - Effect: Allow
                 Action:
                   - dynamodb:BatchGetItem
@@ -388,7 +388,7 @@ Resources:
                 Resource: !GetAtt SenderLogs.Arn
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: !Ref DataKey
+                Resource: !GetAtt DataKey.Id
               - Effect: Allow
                 Action:
                   - dynamodb:BatchGetItem
@@ -474,7 +474,7 @@ Resources:
                 Resource: !GetAtt SweeperLogs.Arn
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: !Ref DataKey
+                Resource: !GetAtt DataKey.Id
               - Effect: Allow
                 Action:
                   - dynamodb:BatchGetItem
@@ -562,7 +562,7 @@ Resources:
                 Resource: !GetAtt ApiLogs.Arn
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: !Ref DataKey
+                Resource: !GetAtt DataKey.Id
               - Effect: Allow
                 Action:
                   - dynamodb:BatchGetItem
@@ -883,7 +883,7 @@ Outputs:
   AuditTable:
     Value: !Ref AuditTable
   DataKeyArn:
-    Value: !Ref DataKey
+    Value: !GetAtt DataKey.Id
   RetentionDays:
     Value: !Ref RetentionDays
   QueueDelayMaxSeconds:

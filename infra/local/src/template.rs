@@ -154,7 +154,7 @@ impl Scope<'_> {
             ("AWS::SQS::Queue", "") => format!("{}/{ACCOUNT}/{name}", self.endpoint),
             ("AWS::SQS::Queue", "Arn") => arn("sqs", ""),
             ("AWS::SNS::Topic", "") => arn("sns", ""),
-            ("AWS::SecretsManager::Secret", "") => arn("secretsmanager", "secret:"),
+            ("AWS::SecretsManager::Secret", "Id") => arn("secretsmanager", "secret:"),
             ("AWS::DynamoDB::Table", "Arn") => arn("dynamodb", "table/"),
             ("AWS::Scheduler::ScheduleGroup", "Arn") => arn("scheduler", "schedule-group/"),
             ("AWS::IAM::Role", "Arn") => format!("arn:aws:iam::{ACCOUNT}:role/{name}"),
