@@ -82,8 +82,9 @@ pub async fn controls() -> Result<()> {
 /// The rate and the units come from a run in one process, and the CPU from a run with real function processes.
 async fn row(name: &str, load: Load) -> Result<()> {
     let deliveries = load.events * load.fanout;
-    let (mut figures, mut cpu) = (None, Duration::ZERO);
-    for processes in [false, true] {
+    let (mut figures, mut cpu) = (None, "-".to_owned());
+    // Function processes keep real time, so their retries cannot be hurried.
+    for processes in [false, true].into_iter().filter(|processes| !processes || load.path != "/flaky") {
         let rig = Rig::start(Setup { processes, tls: load.tls, ..Setup::default() }).await?;
         for _ in 0..load.fanout {
             rig.hook("mer_7Q2x9KfD", load.path, (load.settings)(&rig)).await;
@@ -100,11 +101,13 @@ async fn row(name: &str, load: Load) -> Result<()> {
         let (usage, cpu_before) = (rig.stack.cloud.meter.read(), rig.processes.cpu());
         let took = deliver(&rig, load, &events[WARM_UP..]).await?;
         figures.get_or_insert((took, rig.stack.cloud.meter.read().each_of(deliveries, usage)));
-        cpu = rig.processes.cpu() - cpu_before;
+        if processes {
+            cpu = format!("{:.0}", (rig.processes.cpu() - cpu_before).as_secs_f64() * 1e6 / deliveries as f64);
+        }
     }
     let (took, units) = figures.expect("it ran");
-    let (rate, cpu) = (deliveries as f64 / took.as_secs_f64(), cpu.as_secs_f64() * 1e6 / deliveries as f64);
-    println!("| {name} | {rate:.0} | {cpu:.0} | {:.2} | ${:.2} |", units.write_units, units.per_million());
+    let rate = deliveries as f64 / took.as_secs_f64();
+    println!("| {name} | {rate:.0} | {cpu} | {:.2} | ${:.2} |", units.write_units, units.per_million());
     Ok(())
 }
 

@@ -11,6 +11,9 @@ use hookledger_tests::faults::Fault;
 use sabotage::Safeguard;
 use std::collections::BTreeMap;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Debug, Default)]
 struct Totals {
     events: usize,
@@ -31,7 +34,7 @@ fn simulate(seed: u64, without: Option<Safeguard>, totals: &mut Totals) -> anyho
 
 #[test]
 fn nothing_is_lost_or_repeated_under_faults() {
-    let seeds = std::env::var("SEEDS").unwrap_or("0..30".into());
+    let seeds = std::env::var("SEEDS").unwrap_or("0..60".into());
     let (first, end) = seeds.split_once("..").expect("write SEEDS like 0..1000");
     let mut totals = Totals::default();
     let failures = (first.parse().unwrap()..end.parse().unwrap()).filter_map(|seed| {
@@ -48,8 +51,9 @@ fn nothing_is_lost_or_repeated_under_faults() {
 #[test]
 fn the_simulation_fails_without_each_safeguard() {
     for safeguard in [Safeguard::ConditionalWrites, Safeguard::SweeperIndex, Safeguard::ReadingBatchErrors] {
-        let caught =
-            (0..60).find_map(|seed| Some((seed, simulate(seed, Some(safeguard), &mut Totals::default()).err()?)));
+        let caught = (0..500)
+            .step_by(5)
+            .find_map(|seed| Some((seed, simulate(seed, Some(safeguard), &mut Totals::default()).err()?)));
         let (seed, failure) = caught.unwrap_or_else(|| panic!("nothing was noticed without {safeguard:?}"));
         println!("without {safeguard:?}, seed {seed}: {failure:#}");
     }

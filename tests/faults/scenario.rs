@@ -43,7 +43,8 @@ impl Run {
             let fault = dice.random_bool(rate).then(|| *fitting.choose(&mut dice).unwrap());
             fault.inspect(|fault| *faults.lock().entry(*fault).or_default() += 1)
         });
-        for _ in 0..run.dice.random_range(15..45) {
+        let actions = if seed.is_multiple_of(5) { 20..45 } else { 6..16 };
+        for _ in 0..run.dice.random_range(actions) {
             run.act().await?;
             tokio::time::sleep(Duration::from_millis(run.dice.random_range(0..800))).await;
         }
@@ -200,7 +201,7 @@ impl Run {
             if let Some(next) = cloud.next_wake_up() {
                 self.stack.jump(next.since(cloud.now()).max(30 * SECOND)).await?;
                 quiet_sweeps = 0;
-            } else if quiet_sweeps < 3 {
+            } else if quiet_sweeps < 2 {
                 self.stack.advance(70 * MINUTE).await?;
                 quiet_sweeps += 1;
             } else {
@@ -213,6 +214,11 @@ impl Run {
     async fn recover_what_was_missed(&self) -> Result<()> {
         for webhook in &self.shop {
             let path = format!("/webhook/{}", text(&webhook["id"]));
+            let switched_off =
+                self.get(&format!("/audit?action=webhook.disabled&webhook_id={}", text(&webhook["id"]))).await?;
+            if switched_off["data"][0].is_null() {
+                continue;
+            }
             // A job stops after twenty straight failures, and is then run again.
             for _ in 0..10 {
                 self.must("PATCH", &format!("{path}/active"), json!({"is_actived": true})).await?;

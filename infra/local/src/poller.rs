@@ -14,6 +14,10 @@ use tokio::{sync::Semaphore, time::sleep};
 const RECEIVE_TIME: Duration = Duration::from_millis(4);
 const NOISY_RECEIVE_TIME: Duration = Duration::from_millis(20);
 
+/// Lambda adds concurrency gradually, and only while invocations are slow. Here, so many may be so young at once.
+const MAX_YOUNG: usize = 12;
+const YOUTH: Duration = Duration::from_millis(50);
+
 pub(crate) struct Mapping {
     pub function: Function,
     pub queue: String,
@@ -43,7 +47,7 @@ impl Mapping {
 
     pub async fn poll(self: Arc<Self>, stack: Arc<Stack>) -> Result<()> {
         let queue = stack.cloud.queues.get(&self.queue).context("a mapping names no queue")?;
-        let mut waited_for_more = 0;
+        let (mut waited_for_more, young) = (0, Arc::new(Semaphore::new(MAX_YOUNG)));
         loop {
             let arrived = queue.arrived.notified();
             let ready = queue.counts().ready;
@@ -61,6 +65,7 @@ impl Mapping {
             }
             waited_for_more = 0;
             let slot = self.slots.clone().acquire_owned().await?;
+            let youth = young.clone().acquire_owned().await?;
             let working = stack.begin_work().await;
             let batch = stack.cloud.queues.receive(queue, self.batch_size, None)?;
             let full = batch.len() == self.batch_size;
@@ -68,7 +73,15 @@ impl Mapping {
                 let (this, stack) = (self.clone(), stack.clone());
                 stack.clone().spawn(async move {
                     let _held = (slot, working);
-                    this.invoke(&stack, batch).await
+                    let age = async {
+                        sleep(YOUTH).await;
+                        drop(youth);
+                        std::future::pending().await
+                    };
+                    tokio::select! {
+                        result = this.invoke(&stack, batch) => result,
+                        never = age => never,
+                    }
                 });
             }
             if full { tokio::task::yield_now().await } else { sleep(RECEIVE_TIME).await }
