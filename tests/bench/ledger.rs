@@ -185,7 +185,7 @@ pub async fn rate_limited_backlog() -> Result<()> {
         rig.publish_by_queue(&(first..first + 1000).map(|number| event_1k("m", number)).collect::<Vec<_>>()).await?;
         rig.stack.settle().await;
     }
-    rig.skip_waits(SECOND / 2).await?;
+    rig.skip_waits(12 * SECOND).await?;
     rig.wait_for(ROWS).await?;
     let (units, minutes) =
         (rig.stack.cloud.meter.read().each_of(ROWS, usage), rig.stack.cloud.now().since(began).as_secs_f64() / 60.0);
