@@ -163,3 +163,24 @@ async fn one_action_brings_back_every_webhook_that_our_outage_disabled() {
     assert_eq!(column(&w.all("/webhook?is_actived=false").await, "merchant_id"), json!(["manual", "earlier"]));
     assert_eq!(w.with_key(None).get("/health").await.expect(200), json!({"status": "ok"}));
 }
+
+#[tokio::test]
+async fn an_interrupted_job_replays_a_row_once_although_another_job_came_between() {
+    let w = World::start().await;
+    w.receiver.statuses("/m", &[404]);
+    let hook = w.hook("m").await;
+    let id = w.deliver("m").await;
+    let start = async || {
+        w.post(&format!("/webhook/{}/recover", hook.id), json!({"reason": "endpoint_fixed"})).await.expect(202)
+    };
+
+    // It dies having queued the row, before it counts it. With no sweep, it stays dead for six minutes.
+    w.network.strike(Function::Sweeper, "SendMessageBatch", 1, Fault::DiedAfter);
+    let first = start().await;
+    w.jump(2).await;
+    start().await;
+    w.jump(2).await;
+    assert_eq!(w.row(&id).await["attempts"], 3);
+    assert_has(&w.finish_job(&first).await, json!({"status": "done", "replayed": 1}));
+    assert_eq!(w.row(&id).await["attempts"], 3);
+}

@@ -137,8 +137,8 @@ pub struct Manual {
     pub failed_alike_at: Option<Time>,
     /// Unspent ones, with the time each expires.
     pub approvals: Vec<(ApprovalId, Time)>,
-    /// The job that last queued it, and whether it was a missed event then.
-    pub recovered_by: Option<(JobId, bool)>,
+    /// The latest jobs that queued it, and whether it was a missed event then.
+    pub jobs: Vec<(JobId, bool)>,
 }
 
 /// An attempt, and the row as it stood when the attempt ended.

@@ -11,6 +11,7 @@ use crate::webhook::Webhook;
 pub const DAILY_CAP: usize = 3;
 pub const APPROVAL_LIFE: std::time::Duration = DAY;
 const MAX_OPEN_APPROVALS: usize = 20;
+const MAX_JOBS: usize = 8;
 
 crate::named_enum! {
     #[derive(Default)]
@@ -143,7 +144,7 @@ impl Dispatch {
         manual.recent.truncate(DAILY_CAP);
         manual.open = Some(Box::new(entry.clone()));
         if let Some(job) = replay.job_id {
-            manual.recovered_by = Some((job, false));
+            self.note_job(job, false);
         }
         self.requeue(now);
         Ok(entry)
@@ -151,8 +152,19 @@ impl Dispatch {
 
     /// Turns the marker of a missed event into a first send.
     pub fn backfill(&mut self, job: JobId, now: Time) {
-        self.manual.recovered_by = Some((job, true));
+        self.note_job(job, true);
         self.requeue(now);
+    }
+
+    /// Whether that job queued the row, and if so, whether as a missed event.
+    pub fn queued_by(&self, job: JobId) -> Option<bool> {
+        self.manual.jobs.iter().find(|(id, _)| *id == job).map(|(_, missed)| *missed)
+    }
+
+    /// An interrupted job must still find its mark after other jobs have been here.
+    fn note_job(&mut self, job: JobId, missed: bool) {
+        self.manual.jobs.insert(0, (job, missed));
+        self.manual.jobs.truncate(MAX_JOBS);
     }
 
     fn requeue(&mut self, now: Time) {

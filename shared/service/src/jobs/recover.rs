@@ -32,8 +32,8 @@ impl Service {
                     continue;
                 }
             };
-            match row.manual.recovered_by {
-                Some((_, true)) => job.backfilled += 1,
+            match row.queued_by(job.id) {
+                Some(true) => job.backfilled += 1,
                 _ => job.replayed += 1,
             }
             if !job.plan.dry_run {
@@ -107,5 +107,5 @@ impl Service {
 }
 
 fn queued_by(row: &Dispatch, job: &Job) -> bool {
-    row.manual.recovered_by.is_some_and(|(id, _)| id == job.id)
+    row.queued_by(job.id).is_some()
 }
