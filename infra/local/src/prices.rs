@@ -12,6 +12,8 @@ pub const ALARM_MONTH: f64 = 0.10;
 pub const METRIC_MONTH: f64 = 0.30;
 pub const DASHBOARD_MONTH: f64 = 3.00;
 pub const SECRET_MONTH: f64 = 0.40;
+/// Lambda's own START, END and REPORT lines, as CloudWatch bills them.
+pub const PLATFORM_LOG_BYTES: u64 = 350;
 
 /// Billed units, as averages or estimates.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ use crate::control;
 use crate::functions::{Function, InProcess, Runner};
 use crate::network::{Faultless, Network, RUNNING, Running, sdk_config};
 use crate::poller::Mapping;
+use crate::prices::PLATFORM_LOG_BYTES;
 use crate::template::{REGION, Template, number};
 use anyhow::{Context as _, Result, anyhow};
 use aws_types::SdkConfig;
@@ -26,8 +27,6 @@ use tokio::time::{sleep, timeout};
 const TICK: Duration = Duration::from_millis(50);
 /// How long moving the clock waits for queued work, which under steady load never ends.
 const PATIENCE: Duration = Duration::from_secs(3);
-/// Lambda's own START, END and REPORT lines, as CloudWatch bills them.
-const PLATFORM_LOG_BYTES: u64 = 350;
 const ADMIN_NAME: &str = "admin";
 
 #[derive(Default)]

@@ -19,11 +19,18 @@ pub struct Envelope {
     pub id: Option<String>,
     /// Part of a CloudEvent's identity.
     pub source: Option<String>,
-    /// The id of the SNS notification that it came in.
-    pub notification_id: Option<String>,
+    /// The id of the innermost message that it came in. It is the identity of an event that has no `id`.
+    pub message_id: Option<String>,
     pub request_id: Option<String>,
     pub session_id: Option<String>,
     pub payload: String,
+}
+
+impl Envelope {
+    /// It came in the queue message `id`, perhaps inside an SNS notification, whose own id then stays.
+    pub fn in_message(self, id: &str) -> Self {
+        Self { message_id: self.message_id.or_else(|| Some(id.to_owned())), ..self }
+    }
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -55,7 +62,7 @@ pub fn parse(body: &str) -> Result<Envelope> {
     }
     let message = fields.string("Message")?;
     let envelope = parse_bare(&Fields::of_event("the SNS `Message`", &message)?)?;
-    Ok(Envelope { notification_id: fields.text("MessageId")?, ..envelope })
+    Ok(Envelope { message_id: fields.text("MessageId")?, ..envelope })
 }
 
 /// Splits a JSON array into its events, unread, so that a bad one spoils only itself.
@@ -184,7 +191,7 @@ impl Draft<'_> {
             event_type: self.event_type,
             id: self.id,
             source: self.source,
-            notification_id: None,
+            message_id: None,
             // The payload is the publisher's business: an odd value there is just not searchable.
             request_id: self.request_id.or_else(|| inner.text("request_id").ok()?),
             session_id: self.session_id.or_else(|| inner.text("session_id").ok()?),

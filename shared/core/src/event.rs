@@ -76,16 +76,8 @@ pub enum Route {
 
 impl Event {
     /// Routes `envelope` to its merchant's `webhooks`, and returns the event with its payload.
-    /// `fallback_id` is the identity of an event that brought none.
-    pub fn accept(
-        envelope: Envelope,
-        fallback_id: Option<String>,
-        webhooks: &[Webhook],
-        now: Time,
-        expires_at: Time,
-    ) -> (Self, String) {
-        let Envelope { merchant_id, event_type, id, source, notification_id, request_id, session_id, payload } =
-            envelope;
+    pub fn accept(envelope: Envelope, webhooks: &[Webhook], now: Time, expires_at: Time) -> (Self, String) {
+        let Envelope { merchant_id, event_type, id, source, message_id, request_id, session_id, payload } = envelope;
         let parsed = LazyCell::new(|| serde_json::from_str(&payload).ok());
         let target = |webhook: &Webhook| {
             // Valid JSON that has no value form, such as the number 1e999, is delivered rather than dropped.
@@ -101,7 +93,7 @@ impl Event {
         };
         let subscribed = webhooks.iter().filter(|webhook| !webhook.is_deleted() && webhook.events.matches(&event_type));
         let targets = subscribed.map(target).collect();
-        let id = id.or(notification_id).or(fallback_id).unwrap_or_else(|| format!("evt_{}", Uid::random().at(now)));
+        let id = id.or(message_id).unwrap_or_else(|| format!("evt_{}", Uid::random().at(now)));
         let header = Header { merchant_id, event_type, id, source, request_id, session_id, expires_at };
         (Self { header, created_at: now, targets }, payload)
     }

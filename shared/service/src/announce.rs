@@ -3,7 +3,6 @@
 //! Each has an id that follows from what happened, so announcing it twice publishes it once.
 //! Their payloads hold only what a merchant may see.
 
-use crate::intake::Arrival;
 use crate::{Error, Result, Service};
 use hookledger_core::advice;
 use hookledger_core::dispatch::{DeliveryStatus, Dispatch};
@@ -71,17 +70,16 @@ impl Service {
             return Ok(());
         }
         let arrival = |Announcement { event_type, subject, payload }| {
-            let envelope = Envelope {
+            Ok(Envelope {
                 merchant_id: OPERATIONS.into(),
                 id: Some(format!("{event_type}:{subject}")),
                 event_type,
                 source: None,
-                notification_id: None,
+                message_id: None,
                 request_id: None,
                 session_id: None,
                 payload: payload.to_string(),
-            };
-            Ok(Arrival { envelope, fallback_id: None })
+            })
         };
         let results = Box::pin(self.publish_all(announcements.into_iter().map(arrival).collect(), hops)).await;
         // A conflict means that it was announced before, in other words.

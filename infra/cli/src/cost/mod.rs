@@ -106,7 +106,13 @@ fn bill(args: &Args, batch: u32) -> Result<Bill> {
 /// Each minute, the sweeper looks at 17 index partitions and 2 queues, and 3 mappings poll 15 times each.
 fn fixed_costs() -> Result<f64> {
     let alarms = Template::resolve(&Default::default(), "")?.of_type("AWS::CloudWatch::Alarm").count() as f64;
-    let minute = Units { read_units: 8.5, sqs_requests: 47.0, invocations: 1.0, log_bytes: 350.0, ..Units::default() };
+    let minute = Units {
+        read_units: 8.5,
+        sqs_requests: 47.0,
+        invocations: 1.0,
+        log_bytes: prices::PLATFORM_LOG_BYTES as f64,
+        ..Units::default()
+    };
     let idle = minute.per_million() / 1e6 * MINUTES_A_MONTH;
     Ok(idle
         + alarms * prices::ALARM_MONTH

@@ -1,7 +1,7 @@
 //! The units that one event costs, computed from what the functions do. A test holds it to the meter.
 
 use hookledger_core::backoff::MAX_ATTEMPTS;
-use hookledger_local::prices::Units;
+use hookledger_local::prices::{PLATFORM_LOG_BYTES, Units};
 
 /// An event's item beside its payload, and what each target adds to it.
 const EVENT_BYTES: f64 = 250.0;
@@ -12,7 +12,6 @@ const ROW_BYTES: f64 = 950.0;
 const ATTEMPT_LOG_BYTES: f64 = 205.0;
 const FAILURE_LOG_BYTES: f64 = 45.0;
 const METRICS_LOG_BYTES: f64 = 200.0;
-const PLATFORM_LOG_BYTES: f64 = 350.0;
 /// The time that a function spends on its own calls to AWS. It is assumed, not measured.
 const SECONDS_IN_CALLS: f64 = 0.04;
 
@@ -79,7 +78,7 @@ impl Workload {
             log_bytes: ATTEMPT_LOG_BYTES * attempts
                 + FAILURE_LOG_BYTES * retries
                 + METRICS_LOG_BYTES * sends
-                + PLATFORM_LOG_BYTES * invocations,
+                + PLATFORM_LOG_BYTES as f64 * invocations,
         };
         Footprint {
             units,

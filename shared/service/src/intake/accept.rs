@@ -10,12 +10,6 @@ use hookledger_wire::views::Published;
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 
-pub(crate) struct Arrival {
-    pub envelope: Envelope,
-    /// The identity of an event that brought none.
-    pub fallback_id: Option<String>,
-}
-
 /// A stored event, with all that its rows are made from.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Accepted {
@@ -32,9 +26,8 @@ impl Accepted {
 
 impl Service {
     /// An arrival that is already an error stays one, so that results line up with what was sent.
-    pub(crate) async fn accept(&self, arrivals: Vec<Result<Arrival>>) -> Vec<Result<Accepted>> {
-        let merchants: Vec<_> =
-            arrivals.iter().flatten().map(|arrival| arrival.envelope.merchant_id.as_str()).collect();
+    pub(crate) async fn accept(&self, arrivals: Vec<Result<Envelope>>) -> Vec<Result<Accepted>> {
+        let merchants: Vec<_> = arrivals.iter().flatten().map(|arrival| arrival.merchant_id.as_str()).collect();
         let directory = self.webhooks_of_each(&merchants).await;
         let now = self.now();
 
@@ -42,9 +35,9 @@ impl Service {
         let (mut seen, mut rounds) = (HashSet::new(), [(Vec::new(), Vec::new()), (Vec::new(), Vec::new())]);
         let mut results = Vec::with_capacity(arrivals.len());
         for (at, arrival) in arrivals.into_iter().enumerate() {
-            results.push(arrival.and_then(|Arrival { envelope, fallback_id }| {
+            results.push(arrival.and_then(|envelope| {
                 let webhooks = &directory.as_ref().map_err(Clone::clone)?[&envelope.merchant_id];
-                let (event, payload) = Event::accept(envelope, fallback_id, webhooks, now, now + self.retention);
+                let (event, payload) = Event::accept(envelope, webhooks, now, now + self.retention);
                 let (positions, writes) = &mut rounds[usize::from(!seen.insert(event.key()))];
                 positions.push(at);
                 writes.push(Write::insert_with(&event, &payload));

@@ -3,7 +3,7 @@
 //! Rows made here would have no message behind them if the call died. So the event is handed to the ingest
 //! queue, and its rows are made there, in batches.
 
-use super::{Accepted, Arrival};
+use super::Accepted;
 use crate::{Result, Service};
 use hookledger_core::access::{Grant, Publish};
 use hookledger_core::envelope::{self, Envelope};
@@ -61,7 +61,7 @@ impl Service {
         Ok(List::whole(results.collect()))
     }
 
-    pub(crate) async fn publish_all(&self, arrivals: Vec<Result<Arrival>>, hops: u8) -> Vec<Result<Published>> {
+    pub(crate) async fn publish_all(&self, arrivals: Vec<Result<Envelope>>, hops: u8) -> Vec<Result<Published>> {
         let key = match self.data_key().await {
             Ok(key) => key,
             Err(error) => return arrivals.into_iter().map(|arrival| arrival.and(Err(error.clone()))).collect(),
@@ -105,8 +105,8 @@ impl Service {
     }
 }
 
-fn keyed(envelope: Envelope, idempotency_key: Option<String>) -> Arrival {
-    Arrival { envelope: Envelope { id: envelope.id.or(idempotency_key), ..envelope }, fallback_id: None }
+fn keyed(envelope: Envelope, idempotency_key: Option<String>) -> Envelope {
+    Envelope { id: envelope.id.or(idempotency_key), ..envelope }
 }
 
 fn checked_key(key: Option<&str>) -> Result<Option<String>> {

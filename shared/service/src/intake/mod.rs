@@ -6,4 +6,4 @@ mod http;
 mod queue;
 mod rejected;
 
-pub(crate) use accept::{Accepted, Arrival};
+pub(crate) use accept::Accepted;

@@ -1,6 +1,5 @@
 //! A batch from the ingest queue.
 
-use super::Arrival;
 use super::http::Handover;
 use crate::error::reported;
 use crate::{Error, Received, Result, Service, metrics};
@@ -24,9 +23,7 @@ impl Service {
                 Err(error) => results[at] = Err(error),
             }
         }
-        let arrival = |message: &Received| {
-            Ok(Arrival { envelope: envelope::parse(&message.body)?, fallback_id: Some(message.id.clone()) })
-        };
+        let arrival = |message: &Received| Ok(envelope::parse(&message.body)?.in_message(&message.id));
         let accepted = self.accept(published.iter().map(|at| arrival(&messages[*at])).collect()).await;
         for (at, accepted) in published.into_iter().zip(accepted) {
             match accepted {

@@ -1,6 +1,5 @@
 //! Queue messages that can never be routed as they are.
 
-use super::Arrival;
 use crate::{Received, Result, Service};
 use futures::future::try_join_all;
 use hookledger_core::access::{Grant, Operate};
@@ -73,7 +72,7 @@ impl Service {
         };
         let envelope = envelope::parse(&body)?;
         let merchant_id = Some(envelope.merchant_id.clone());
-        let arrival = Arrival { envelope, fallback_id: Some(head.message_id.clone()) };
+        let arrival = envelope.in_message(&head.message_id);
         let published = self.publish_all(vec![Ok(arrival)], 0).await.remove(0)?;
 
         let how = if request.body.is_some() { "with a corrected body" } else { "unchanged" };
