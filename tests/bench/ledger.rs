@@ -3,7 +3,7 @@
 use crate::rig::{Rig, Setup};
 use crate::{heading, percentile};
 use anyhow::{Result, ensure};
-use hookledger_core::time::MINUTE;
+use hookledger_core::time::{MINUTE, SECOND};
 use hookledger_tests::client::{Response, text};
 use hookledger_tests::event_1k;
 use serde_json::json;
@@ -170,4 +170,25 @@ async fn each_row(
     rig.wait_for(expected).await?;
     let milliseconds = began.elapsed().as_secs_f64() * 1000.0 / count as f64;
     Ok((name.into(), milliseconds, rig.stack.cloud.meter.read().each_of(count, usage).write_units))
+}
+
+pub async fn rate_limited_backlog() -> Result<()> {
+    const ROWS: usize = 100_000;
+    heading(
+        "A backlog of 100,000 under a limit of 1,000 a minute",
+        "Minutes on the service's clock | Write units a row | Schedules a row | SQS requests a row",
+    );
+    let rig = Rig::start(Setup::default()).await?;
+    rig.hook("m", "/ok", json!({"rate_limit": {"count": 1000, "per_seconds": 60}})).await;
+    let (usage, began) = (rig.stack.cloud.meter.read(), rig.stack.cloud.now());
+    for first in (0..ROWS).step_by(1000) {
+        rig.publish_by_queue(&(first..first + 1000).map(|number| event_1k("m", number)).collect::<Vec<_>>()).await?;
+        rig.stack.settle().await;
+    }
+    rig.skip_waits(12 * SECOND).await?;
+    rig.wait_for(ROWS).await?;
+    let (units, minutes) =
+        (rig.stack.cloud.meter.read().each_of(ROWS, usage), rig.stack.cloud.now().since(began).as_secs_f64() / 60.0);
+    println!("| {minutes:.1} | {:.2} | {:.2} | {:.2} |", units.write_units, units.schedules, units.sqs_requests);
+    Ok(())
 }

@@ -18,6 +18,7 @@ enum Part {
     Latency,
     Footprint,
     Ledger,
+    Backlog,
 }
 
 #[derive(Parser)]
@@ -44,6 +45,7 @@ async fn main() -> anyhow::Result<()> {
             Part::Latency => delivery::latency().await?,
             Part::Footprint => footprint::run().await?,
             Part::Ledger => ledger::reads_and_recovery().await?,
+            Part::Backlog => ledger::rate_limited_backlog().await?,
         }
     }
     Ok(())
