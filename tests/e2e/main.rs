@@ -13,6 +13,7 @@ mod recover;
 mod replay;
 mod results;
 mod roles;
+mod sharing;
 mod webhooks;
 
 /// What every test module uses.

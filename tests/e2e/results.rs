@@ -262,20 +262,22 @@ async fn a_backlog_for_a_hanging_endpoint_lets_another_endpoint_go_first() {
     let mut seen = 0;
     w.receiver.script("/slow", move |_| {
         seen += 1;
-        first.take_if(|_| seen > 10);
+        first.take_if(|_| seen > 50);
         Answer::Gated(first.clone().unwrap_or(opened.clone()), 200)
     });
     w.hook("slow").await;
     w.hook("quick").await;
-    w.publish_many("slow", 1000).await;
-    w.receiver.wait_for("/slow", 40).await;
+    w.publish_many("slow", 50).await;
+    w.receiver.wait_for("/slow", 50).await;
+    w.publish_many("slow", 950).await;
+    w.receiver.wait_for("/slow", 200).await;
     w.publish("quick").await;
     while w.all("/dispatch?merchant_id=quick").await.is_empty() {}
 
-    // The first free sender takes the quiet webhook's message ahead of the 960 that were queued before it.
+    // The first free sender takes the quiet webhook's message ahead of the 800 rows that were queued before it.
     one_batch.open();
     w.receiver.wait_for("/quick", 1).await;
-    assert!(w.receiver.count("/slow") <= 50);
+    assert!(w.receiver.count("/slow") <= 250);
     gate.open();
     w.settle().await;
     assert_eq!(w.receiver.count("/slow"), 1000);

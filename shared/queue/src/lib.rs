@@ -4,6 +4,7 @@
 //! so a stale, early or repeated one is harmless.
 
 mod dead_letters;
+mod outbox;
 mod send;
 mod wake;
 

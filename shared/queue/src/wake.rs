@@ -1,11 +1,12 @@
 //! The one way to wake a row or a job at a given time.
 
+use crate::outbox::Outbox;
 use crate::send::Message;
 use crate::{Queue, QueueError, Queues, Result};
 use aws_sdk_scheduler::types::{
     ActionAfterCompletion, DeadLetterConfig, FlexibleTimeWindow, FlexibleTimeWindowMode, Target,
 };
-use futures::{StreamExt, future::join, stream};
+use futures::{StreamExt, future::BoxFuture, future::join, stream};
 use hookledger_core::dispatch::Dispatch;
 use hookledger_core::event::EventKey;
 use hookledger_core::id::{DispatchId, JobId, WebhookId};
@@ -50,6 +51,9 @@ pub struct Wake {
     watched: bool,
     #[serde(skip)]
     precision: Precision,
+    /// Known for a first send, which may then share its message.
+    #[serde(skip)]
+    payload_bytes: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -74,12 +78,26 @@ impl Wake {
             at,
             watched: row.sweep_at.is_some(),
             precision,
+            payload_bytes: None,
         }
+    }
+
+    pub fn first_send(row: &Dispatch, payload_bytes: usize, now: Time) -> Self {
+        Self { payload_bytes: Some(payload_bytes), ..Self::row(row, now) }
     }
 
     pub fn job(job: &Job, at: Time) -> Self {
         let (subject, precision) = (Subject::Job(job.id), Precision::Remainder);
-        Self { subject, generation: job.generation, hops: 0, scheduled: false, at, watched: true, precision }
+        Self {
+            subject,
+            generation: job.generation,
+            hops: 0,
+            scheduled: false,
+            at,
+            watched: true,
+            precision,
+            payload_bytes: None,
+        }
     }
 
     /// For a row whose wake-up came before its time.
@@ -87,8 +105,9 @@ impl Wake {
         Self { precision: Precision::Remainder, ..self }
     }
 
-    pub fn parse(body: &str) -> Option<Self> {
-        serde_json::from_str(body).ok()
+    /// A message has one on each line.
+    pub fn all_in(body: &str) -> impl Iterator<Item = Self> {
+        body.lines().filter_map(|line| serde_json::from_str(line).ok())
     }
 
     fn body(&self) -> String {
@@ -111,17 +130,22 @@ impl Wake {
 impl Queues {
     /// `hops` is the length of the chain of invocations that the caller is part of.
     pub async fn wake(&self, wakes: &[Wake], hops: u8, now: Time) -> Vec<Result<()>> {
-        let (mut rows, mut jobs, mut schedules) = (Vec::new(), Vec::new(), Vec::new());
+        if wakes.is_empty() {
+            return Vec::new();
+        }
+        let (mut rows, mut jobs, mut schedules) = (Outbox::default(), Outbox::default(), Vec::new());
         for (at, wake) in wakes.iter().map(|wake| Wake { hops: hops.saturating_add(1), ..*wake }).enumerate() {
             let delay_seconds = wake.at.since(now).as_millis().div_ceil(1000) as i32;
-            let message = |group| (at, Message { body: wake.body(), delay_seconds, group });
+            let message = |group| Message { body: wake.body(), delay_seconds, group };
             match (wake.subject, wake.schedule_time(self.settings.max_delay, now)) {
-                (Subject::Row { webhook, .. }, None) => rows.push(message(Some(webhook.to_string()))),
+                (Subject::Row { webhook, .. }, None) => {
+                    rows.add(at, message(Some(webhook.to_string())), wake.payload_bytes)
+                }
                 (Subject::Row { id, .. }, Some(time)) => {
                     schedules.push(async move { (at, self.schedule(id, wake, time).await) })
                 }
                 // A step needs one more hop for the rows that it queues.
-                (Subject::Job(_), None) if wake.hops < MAX_HOPS => jobs.push(message(None)),
+                (Subject::Job(_), None) if wake.hops < MAX_HOPS => jobs.add(at, message(None), None),
                 // The next sweep starts a new chain for the job, as soon as Scheduler would.
                 (Subject::Job(_), _) => {}
             }
@@ -129,9 +153,9 @@ impl Queues {
         let mut results = vec![Ok(()); wakes.len()];
         let queued = async {
             let mut outcomes = Vec::new();
-            for (queue, entries) in [(Queue::Delivery, rows), (Queue::Jobs, jobs)] {
-                let (positions, messages): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
-                outcomes.extend(positions.into_iter().zip(self.send(queue, &messages).await));
+            for (queue, outbox) in [(Queue::Delivery, rows), (Queue::Jobs, jobs)] {
+                let sent = self.send(queue, &outbox.messages).await;
+                outcomes.extend(outbox.places.into_iter().map(|(at, message)| (at, sent[message].clone())));
             }
             outcomes
         };
@@ -143,34 +167,36 @@ impl Queues {
         results
     }
 
-    async fn schedule(&self, row: DispatchId, wake: Wake, time: Time) -> Result<()> {
-        let settings = &self.settings;
-        // One name for each row and generation makes a repeated call a conflict, not a second schedule.
-        let name = match wake.precision {
-            Precision::Remainder => format!("{row}-{}-{}", wake.generation, time.seconds()),
-            _ => format!("{row}-{}", wake.generation),
-        };
-        let target = Target::builder()
-            .arn(&settings.delivery_arn)
-            .role_arn(&settings.scheduler_role_arn)
-            .input(Wake { hops: 0, scheduled: true, ..wake }.body())
-            .dead_letter_config(DeadLetterConfig::builder().arn(&settings.wake_dead_letters_arn).build());
-        let window = FlexibleTimeWindow::builder().mode(FlexibleTimeWindowMode::Off);
-        let request = self
-            .scheduler
-            .get_or_init(|| aws_sdk_scheduler::Client::new(&self.config))
-            .create_schedule()
-            .name(name)
-            .group_name(&settings.schedule_group)
-            .schedule_expression(time.format("at(%Y-%m-%dT%H:%M:%S)"))
-            .flexible_time_window(window.build().expect("it has a mode"))
-            .action_after_completion(ActionAfterCompletion::Delete)
-            .target(target.build().expect("it has a queue and a role"));
-        match request.send().await {
-            Err(error) if !error.as_service_error().is_some_and(|error| error.is_conflict_exception()) => {
-                Err(QueueError::new("Scheduler", error))
+    fn schedule(&self, row: DispatchId, wake: Wake, time: Time) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            let settings = &self.settings;
+            // One name for each row and generation makes a repeated call a conflict, not a second schedule.
+            let name = match wake.precision {
+                Precision::Remainder => format!("{row}-{}-{}", wake.generation, time.seconds()),
+                _ => format!("{row}-{}", wake.generation),
+            };
+            let target = Target::builder()
+                .arn(&settings.delivery_arn)
+                .role_arn(&settings.scheduler_role_arn)
+                .input(Wake { hops: 0, scheduled: true, ..wake }.body())
+                .dead_letter_config(DeadLetterConfig::builder().arn(&settings.wake_dead_letters_arn).build());
+            let window = FlexibleTimeWindow::builder().mode(FlexibleTimeWindowMode::Off);
+            let request = self
+                .scheduler
+                .get_or_init(|| aws_sdk_scheduler::Client::new(&self.config))
+                .create_schedule()
+                .name(name)
+                .group_name(&settings.schedule_group)
+                .schedule_expression(time.format("at(%Y-%m-%dT%H:%M:%S)"))
+                .flexible_time_window(window.build().expect("it has a mode"))
+                .action_after_completion(ActionAfterCompletion::Delete)
+                .target(target.build().expect("it has a queue and a role"));
+            match request.send().await {
+                Err(error) if !error.as_service_error().is_some_and(|error| error.is_conflict_exception()) => {
+                    Err(QueueError::new("Scheduler", error))
+                }
+                _ => Ok(()),
             }
-            _ => Ok(()),
-        }
+        })
     }
 }

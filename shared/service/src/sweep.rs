@@ -5,7 +5,6 @@ use crate::intake::Accepted;
 use crate::{Invocation, Received, Result, Service, metrics};
 use futures::{StreamExt, stream};
 use hookledger_core::access::{Administer, Grant};
-use hookledger_core::digest::fingerprint;
 use hookledger_core::dispatch::Dispatch;
 use hookledger_core::event::{Event, Route};
 use hookledger_core::id::{DispatchId, JobId, WebhookId};
@@ -119,11 +118,12 @@ impl Service {
 
     /// A job's letter needs nothing: unfinished jobs are always watched.
     async fn revive_named(&self, letters: &[Received]) -> Result<usize> {
-        let row = |letter: &Received| match Wake::parse(&letter.body)?.subject {
+        let row = |wake: Wake| match wake.subject {
             Subject::Row { id, .. } => Some(id),
             Subject::Job(_) => None,
         };
-        let ids: std::collections::BTreeSet<_> = letters.iter().filter_map(row).collect();
+        let ids: std::collections::BTreeSet<_> =
+            letters.iter().flat_map(|letter| Wake::all_in(&letter.body)).filter_map(row).collect();
         self.revive(self.store.get_all(ids).await?).await
     }
 
@@ -158,11 +158,7 @@ impl Service {
             for (event, item) in
                 events.into_iter().filter(|(event, _)| rows_of(event).into_iter().any(|key| found.item(key).is_none()))
             {
-                unrouted.push(Accepted {
-                    event,
-                    payload_hash: fingerprint(item.payload()?.as_bytes()),
-                    duplicate: true,
-                });
+                unrouted.push(Accepted::new(event, &item.payload()?));
             }
             let routed = self.fan_out(&unrouted.iter().collect::<Vec<_>>(), &[Route::Send, Route::Missed], 0).await;
             routed.into_iter().collect::<Result<()>>()?;

@@ -15,10 +15,16 @@ use std::collections::HashSet;
 pub(crate) struct Accepted {
     pub event: Event,
     pub payload_hash: String,
+    #[serde(default)]
+    pub payload_bytes: usize,
     pub duplicate: bool,
 }
 
 impl Accepted {
+    pub fn new(event: Event, payload: &str) -> Self {
+        Self { event, payload_hash: fingerprint(payload.as_bytes()), payload_bytes: payload.len(), duplicate: false }
+    }
+
     pub fn view(&self) -> Published {
         Published { id: self.event.header.id.clone(), duplicate: self.duplicate }
     }
@@ -41,7 +47,7 @@ impl Service {
                 let (positions, writes) = &mut rounds[usize::from(!seen.insert(event.key()))];
                 positions.push(at);
                 writes.push(Write::insert_with(&event, &payload));
-                Ok(Accepted { event, payload_hash: fingerprint(payload.as_bytes()), duplicate: false })
+                Ok(Accepted::new(event, &payload))
             }));
         }
         for (positions, writes) in rounds {

@@ -44,7 +44,7 @@ impl Service {
         // A row that was already there is queued too: whoever created it may have died before doing so.
         let created = rows.iter().zip(&written).filter(|((_, row), result)| result.is_ok() && !row.is_marker());
         let (owners, wakes): (Vec<usize>, Vec<_>) =
-            created.map(|((owner, row), _)| (owner, Wake::row(row, now))).unzip();
+            created.map(|((owner, row), _)| (owner, Wake::first_send(row, events[*owner].payload_bytes, now))).unzip();
         for (owner, result) in owners.into_iter().zip(self.queues.wake(&wakes, hops, now).await) {
             if let Err(error) = result {
                 results[owner] = Err(error.into());

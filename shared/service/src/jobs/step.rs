@@ -33,7 +33,7 @@ enum Next {
 impl Service {
     /// Handles a batch from the jobs queue, and says of each message whether it may be deleted.
     pub async fn run_jobs(&self, messages: &[Received], invocation: &Invocation) -> Vec<bool> {
-        let wakes: Vec<_> = messages.iter().map(|message| Wake::parse(&message.body)).collect();
+        let wakes: Vec<_> = messages.iter().map(|message| Wake::all_in(&message.body).next()).collect();
         let hops = wakes.iter().flatten().map(|wake| wake.hops).max().unwrap_or_default();
         let steps = wakes.into_iter().map(|wake| async move {
             let Some(Wake { subject: Subject::Job(id), generation, .. }) = wake else { return true };

@@ -42,18 +42,21 @@ impl Service {
         let mut hops = 0;
         let mut named = Vec::with_capacity(messages.len());
         for message in messages {
-            let Some(wake @ Wake { subject: Subject::Row { id, .. }, .. }) = Wake::parse(&message.body) else {
-                tracing::warn!(message_id = message.id, "dropped a message that is not a wake-up");
-                named.push(None);
-                continue;
-            };
-            let call = calls.entry(id).or_insert(Call { wake, again: false });
-            call.again |= message.again;
-            if wake.generation > call.wake.generation {
-                call.wake = wake;
+            let mut ids = Vec::new();
+            for wake in Wake::all_in(&message.body) {
+                let Subject::Row { id, .. } = wake.subject else { continue };
+                let call = calls.entry(id).or_insert(Call { wake, again: false });
+                call.again |= message.again;
+                if wake.generation > call.wake.generation {
+                    call.wake = wake;
+                }
+                hops = hops.max(wake.hops);
+                ids.push(id);
             }
-            hops = hops.max(wake.hops);
-            named.push(Some(id));
+            if ids.is_empty() {
+                tracing::warn!(message_id = message.id, "dropped a message that is not a wake-up");
+            }
+            named.push(ids);
         }
 
         let batch = Batch { invocation, hops };
@@ -67,6 +70,6 @@ impl Service {
                 undone.extend([claimed.undone, unsettled, unfinished].concat());
             }
         }
-        named.into_iter().map(|id| id.is_none_or(|id| !undone.contains(&id))).collect()
+        named.iter().map(|ids| !ids.iter().any(|id| undone.contains(id))).collect()
     }
 }
