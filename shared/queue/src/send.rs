@@ -2,7 +2,7 @@
 
 use crate::{Queue, QueueError, Queues, Result};
 use aws_sdk_sqs::types::SendMessageBatchRequestEntry;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, future::BoxFuture, stream};
 
 const MAX_ENTRIES: usize = 10;
 const MAX_BATCH_BYTES: usize = 1 << 20;
@@ -39,41 +39,43 @@ impl Queues {
     }
 
     /// SQS reports failed entries inside a successful call, so only those it confirms count as sent.
-    async fn send_batch(&self, queue: Queue, messages: &[Message]) -> Vec<Result<()>> {
-        let refused = |cause: &str| Err(QueueError { service: "SQS", cause: cause.into() });
-        let mut results = vec![refused("an entry got no answer"); messages.len()];
-        for _ in 0..TRIES {
-            let open = messages.iter().enumerate().filter(|(at, _)| results[*at].is_err());
-            let entries = open.map(|(at, message)| {
-                let entry = SendMessageBatchRequestEntry::builder().id(at.to_string()).message_body(&message.body);
-                let entry = entry.set_delay_seconds(Some(message.delay_seconds).filter(|seconds| *seconds > 0));
-                entry.set_message_group_id(message.group.clone()).build().expect("it has an id and a body")
-            });
-            let entries: Vec<_> = entries.collect();
-            if entries.is_empty() {
-                break;
-            }
-            let output = match self
-                .sqs
-                .send_message_batch()
-                .queue_url(self.url(queue))
-                .set_entries(Some(entries))
-                .send()
-                .await
-            {
-                Ok(output) => output,
-                Err(error) => {
-                    let error = QueueError::new("SQS", error);
-                    return results.into_iter().map(|result| result.map_err(|_| error.clone())).collect();
+    fn send_batch<'a>(&'a self, queue: Queue, messages: &'a [Message]) -> BoxFuture<'a, Vec<Result<()>>> {
+        Box::pin(async move {
+            let refused = |cause: &str| Err(QueueError { service: "SQS", cause: cause.into() });
+            let mut results = vec![refused("an entry got no answer"); messages.len()];
+            for _ in 0..TRIES {
+                let open = messages.iter().enumerate().filter(|(at, _)| results[*at].is_err());
+                let entries = open.map(|(at, message)| {
+                    let entry = SendMessageBatchRequestEntry::builder().id(at.to_string()).message_body(&message.body);
+                    let entry = entry.set_delay_seconds(Some(message.delay_seconds).filter(|seconds| *seconds > 0));
+                    entry.set_message_group_id(message.group.clone()).build().expect("it has an id and a body")
+                });
+                let entries: Vec<_> = entries.collect();
+                if entries.is_empty() {
+                    break;
                 }
-            };
-            let sent = output.successful.iter().map(|entry| (&entry.id, Ok(())));
-            for (id, result) in sent.chain(output.failed.iter().map(|entry| (&entry.id, refused(&entry.code)))) {
-                if let Some(slot) = id.parse().ok().and_then(|at: usize| results.get_mut(at)) {
-                    *slot = result;
+                let output = match self
+                    .sqs
+                    .send_message_batch()
+                    .queue_url(self.url(queue))
+                    .set_entries(Some(entries))
+                    .send()
+                    .await
+                {
+                    Ok(output) => output,
+                    Err(error) => {
+                        let error = QueueError::new("SQS", error);
+                        return results.into_iter().map(|result| result.map_err(|_| error.clone())).collect();
+                    }
+                };
+                let sent = output.successful.iter().map(|entry| (&entry.id, Ok(())));
+                for (id, result) in sent.chain(output.failed.iter().map(|entry| (&entry.id, refused(&entry.code)))) {
+                    if let Some(slot) = id.parse().ok().and_then(|at: usize| results.get_mut(at)) {
+                        *slot = result;
+                    }
                 }
             }
-        }
-        results
+            results
+        })
     }
 }

@@ -4,7 +4,7 @@ use crate::document::{Document, Key, Stored, Table};
 use crate::item::{Found, Item, WITHOUT_PAYLOAD};
 use crate::{Result, Store, StoreError, pause};
 use aws_sdk_dynamodb::types::{AttributeValue, KeysAndAttributes};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, future::BoxFuture, stream};
 use hookledger_core::event::{Event, EventKey};
 use std::collections::{HashMap, HashSet};
 
@@ -30,6 +30,9 @@ impl Store {
     }
 
     async fn fetch(&self, keys: &[Key], projection: Option<&str>) -> Result<Found> {
+        if keys.is_empty() {
+            return Ok(Found::default());
+        }
         let mut seen = HashSet::with_capacity(keys.len());
         let distinct: Vec<&Key> = keys.iter().filter(|key| seen.insert(*key)).collect();
         let calls = distinct.chunk_by(|a, b| a.table == b.table).flat_map(|run| run.chunks(MAX_KEYS));
@@ -38,27 +41,38 @@ impl Store {
         Ok(Found(items.into_iter().collect()))
     }
 
-    async fn fetch_chunk(&self, keys: &[&Key], projection: Option<&str>) -> Result<Vec<(Key, Item)>> {
-        let (kind, table) = (keys[0].table, self.table(keys[0].table));
-        let mut wanted: Vec<_> = keys.iter().map(|key| key_attributes(key)).collect();
-        let mut items = Vec::with_capacity(keys.len());
-        for round in 0..MAX_PARTIAL_ANSWERS {
-            pause(round).await;
-            let request = KeysAndAttributes::builder()
-                .set_keys(Some(wanted))
-                .consistent_read(true)
-                .set_projection_expression(projection.map(str::to_owned));
-            let request = self.client.batch_get_item().request_items(table, request.build().expect("it has keys"));
-            let output = request.send().await.map_err(StoreError::from_sdk)?;
-            let found = output.responses.into_iter().flat_map(HashMap::into_values).flatten().map(Item);
-            items.extend(found.map(|item| (item.key(kind), item)));
-            wanted =
-                output.unprocessed_keys.into_iter().flat_map(HashMap::into_values).flat_map(|left| left.keys).collect();
-            if wanted.is_empty() {
-                return Ok(items);
+    /// Boxed, so that the SDK's large future is compiled once and not moved about by every caller.
+    fn fetch_chunk<'a>(
+        &'a self,
+        keys: &'a [&Key],
+        projection: Option<&'a str>,
+    ) -> BoxFuture<'a, Result<Vec<(Key, Item)>>> {
+        Box::pin(async move {
+            let (kind, table) = (keys[0].table, self.table(keys[0].table));
+            let mut wanted: Vec<_> = keys.iter().map(|key| key_attributes(key)).collect();
+            let mut items = Vec::with_capacity(keys.len());
+            for round in 0..MAX_PARTIAL_ANSWERS {
+                pause(round).await;
+                let request = KeysAndAttributes::builder()
+                    .set_keys(Some(wanted))
+                    .consistent_read(true)
+                    .set_projection_expression(projection.map(str::to_owned));
+                let request = self.client.batch_get_item().request_items(table, request.build().expect("it has keys"));
+                let output = request.send().await.map_err(StoreError::from_sdk)?;
+                let found = output.responses.into_iter().flat_map(HashMap::into_values).flatten().map(Item);
+                items.extend(found.map(|item| (item.key(kind), item)));
+                wanted = output
+                    .unprocessed_keys
+                    .into_iter()
+                    .flat_map(HashMap::into_values)
+                    .flat_map(|left| left.keys)
+                    .collect();
+                if wanted.is_empty() {
+                    return Ok(items);
+                }
             }
-        }
-        Err(StoreError::Throttled("some keys were left unread".into()))
+            Err(StoreError::Throttled("some keys were left unread".into()))
+        })
     }
 
     /// The events that share a merchant and an id, and differ in their CloudEvents source.

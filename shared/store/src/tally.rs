@@ -7,7 +7,7 @@ use crate::read::key_attributes;
 use crate::shelf::{SHARDS, Shelf};
 use crate::{Result, Store, StoreError};
 use aws_sdk_dynamodb::types::AttributeValue;
-use futures::future::try_join_all;
+use futures::future::{BoxFuture, try_join_all};
 use hookledger_core::id::Uid;
 use hookledger_core::tally::Tally;
 use hookledger_core::time::{HOUR, Time};
@@ -19,29 +19,32 @@ fn shelf(shard: u8) -> Shelf {
 
 impl Store {
     /// The condition keeps a call that the SDK retries from adding twice, unless another came between.
-    pub async fn add_tally(&self, tally: &Tally, now: Time, expires_at: Time) -> Result<()> {
-        let token = Uid::random();
-        let key = Key::ledger(shelf(token.shard(SHARDS)).name, Uid::first_at(now.floor(HOUR)));
-        let mut update = self.client.update_item().table_name(&self.ledger_table).set_key(Some(key_attributes(&key)));
-        let mut additions = Vec::new();
-        for (at, (name, count)) in tally.0.iter().enumerate() {
-            additions.push(format!("n_{name} :n{at}"));
-            update = update.expression_attribute_values(format!(":n{at}"), AttributeValue::N(count.to_string()));
-        }
-        let update = update
-            .update_expression(format!("SET v = :v, s = :s, x = :x ADD {}", additions.join(", ")))
-            .condition_expression("attribute_not_exists(s) OR s <> :s")
-            .expression_attribute_values(":v", AttributeValue::N(FORMAT_VERSION.into()))
-            .expression_attribute_values(":s", AttributeValue::S(token.to_string()))
-            .expression_attribute_values(":x", deletion_time(expires_at));
-        match update.send().await {
-            Err(error)
-                if !error.as_service_error().is_some_and(|error| error.is_conditional_check_failed_exception()) =>
-            {
-                Err(StoreError::from_sdk(error))
+    pub fn add_tally<'a>(&'a self, tally: &'a Tally, now: Time, expires_at: Time) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let token = Uid::random();
+            let key = Key::ledger(shelf(token.shard(SHARDS)).name, Uid::first_at(now.floor(HOUR)));
+            let mut update =
+                self.client.update_item().table_name(&self.ledger_table).set_key(Some(key_attributes(&key)));
+            let mut additions = Vec::new();
+            for (at, (name, count)) in tally.0.iter().enumerate() {
+                additions.push(format!("n_{name} :n{at}"));
+                update = update.expression_attribute_values(format!(":n{at}"), AttributeValue::N(count.to_string()));
             }
-            _ => Ok(()),
-        }
+            let update = update
+                .update_expression(format!("SET v = :v, s = :s, x = :x ADD {}", additions.join(", ")))
+                .condition_expression("attribute_not_exists(s) OR s <> :s")
+                .expression_attribute_values(":v", AttributeValue::N(FORMAT_VERSION.into()))
+                .expression_attribute_values(":s", AttributeValue::S(token.to_string()))
+                .expression_attribute_values(":x", deletion_time(expires_at));
+            match update.send().await {
+                Err(error)
+                    if !error.as_service_error().is_some_and(|error| error.is_conditional_check_failed_exception()) =>
+                {
+                    Err(StoreError::from_sdk(error))
+                }
+                _ => Ok(()),
+            }
+        })
     }
 
     /// The hours between two times that had any attempt.

@@ -5,7 +5,7 @@ use crate::document::{Document, Key, Stored};
 use crate::item::{self, Attributes, FORMAT_VERSION, Item};
 use crate::{MAX_ROUNDS, Result, Store, StoreError, pause};
 use aws_sdk_dynamodb::types::{AttributeValue, BatchStatementRequest, ParameterizedStatement};
-use futures::{StreamExt, stream};
+use futures::{StreamExt, future::BoxFuture, stream};
 use std::fmt::Write as _;
 
 const MAX_STATEMENTS: usize = 25;
@@ -123,6 +123,9 @@ impl Store {
     /// Applies each write on its own, and says of each whether its condition held.
     /// For documents that are the same whoever creates them, that is all there is to know.
     pub async fn write_blind(&self, writes: &[Write]) -> Vec<Result<bool>> {
+        if writes.is_empty() {
+            return Vec::new();
+        }
         // One batch may not name an item twice.
         let mut batches = Vec::new();
         let mut start = 0;
@@ -149,44 +152,47 @@ impl Store {
         writes.iter().zip(results).map(judge).collect()
     }
 
-    async fn write_batch(&self, writes: &[Write]) -> Vec<Result<bool>> {
-        let unanswered = StoreError::Unavailable("a statement got no answer".into());
-        let mut results = vec![Err(unanswered); writes.len()];
-        for round in 0..TRIES {
-            let open: Vec<usize> = (0..writes.len()).filter(|at| results[*at].is_err()).collect();
-            if open.is_empty() {
-                break;
+    fn write_batch<'a>(&'a self, writes: &'a [Write]) -> BoxFuture<'a, Vec<Result<bool>>> {
+        Box::pin(async move {
+            let unanswered = StoreError::Unavailable("a statement got no answer".into());
+            let mut results = vec![Err(unanswered); writes.len()];
+            for round in 0..TRIES {
+                let open: Vec<usize> = (0..writes.len()).filter(|at| results[*at].is_err()).collect();
+                if open.is_empty() {
+                    break;
+                }
+                pause(round).await;
+                let statements = open.iter().map(|at| {
+                    let (statement, parameters) = writes[*at].statement(self.table(writes[*at].key.table));
+                    BatchStatementRequest::builder()
+                        .statement(statement)
+                        .set_parameters(Some(parameters))
+                        .build()
+                        .expect("it has a statement")
+                });
+                let output =
+                    match self.client.batch_execute_statement().set_statements(Some(statements.collect())).send().await
+                    {
+                        Ok(output) => output,
+                        Err(error) => {
+                            // The SDK has already retried the call as a whole.
+                            let error = StoreError::from_sdk(error);
+                            open.iter().for_each(|at| results[*at] = Err(error.clone()));
+                            break;
+                        }
+                    };
+                for (at, response) in open.into_iter().zip(output.responses()) {
+                    let failure =
+                        response.error().map(|error| (error.code().map_or("", |code| code.as_str()), error.message()));
+                    results[at] = match failure {
+                        None => Ok(true),
+                        Some(("ConditionalCheckFailed" | "DuplicateItem", _)) => Ok(false),
+                        Some((code, message)) => Err(StoreError::from_code(code, message.unwrap_or_default())),
+                    };
+                }
             }
-            pause(round).await;
-            let statements = open.iter().map(|at| {
-                let (statement, parameters) = writes[*at].statement(self.table(writes[*at].key.table));
-                BatchStatementRequest::builder()
-                    .statement(statement)
-                    .set_parameters(Some(parameters))
-                    .build()
-                    .expect("it has a statement")
-            });
-            let output =
-                match self.client.batch_execute_statement().set_statements(Some(statements.collect())).send().await {
-                    Ok(output) => output,
-                    Err(error) => {
-                        // The SDK has already retried the call as a whole.
-                        let error = StoreError::from_sdk(error);
-                        open.iter().for_each(|at| results[*at] = Err(error.clone()));
-                        break;
-                    }
-                };
-            for (at, response) in open.into_iter().zip(output.responses()) {
-                let failure =
-                    response.error().map(|error| (error.code().map_or("", |code| code.as_str()), error.message()));
-                results[at] = match failure {
-                    None => Ok(true),
-                    Some(("ConditionalCheckFailed" | "DuplicateItem", _)) => Ok(false),
-                    Some((code, message)) => Err(StoreError::from_code(code, message.unwrap_or_default())),
-                };
-            }
-        }
-        results
+            results
+        })
     }
 
     /// Applies all of the writes or none. `false` means that something changed meanwhile: read again.

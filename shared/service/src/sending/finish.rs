@@ -5,7 +5,7 @@ use super::settle::FollowUp;
 use super::{Batch, Webhooks};
 use crate::error::reported;
 use crate::{Result, Service, metrics};
-use futures::{StreamExt, future::join, stream::FuturesUnordered};
+use futures::{FutureExt, StreamExt, future::join, stream::FuturesUnordered};
 use hookledger_core::audit::ResponseCode;
 use hookledger_core::dispatch::{DeliveryStatus, Dispatch};
 use hookledger_core::id::DispatchId;
@@ -26,6 +26,12 @@ struct Sent {
     send: Send,
     /// An error means that nothing left.
     report: Result<Report>,
+}
+
+impl Sent {
+    fn succeeded(&self) -> bool {
+        self.report.as_ref().is_ok_and(|report| report.outcome.class().is_none())
+    }
 }
 
 impl Service {
@@ -77,17 +83,37 @@ impl Service {
 
     async fn record(
         &self,
-        mut open: Vec<Sent>,
+        sent: Vec<Sent>,
         before: &Webhooks,
         batch: &Batch<'_>,
         tally: &mut Tally,
     ) -> Vec<DispatchId> {
         // Read again, because a webhook may have been disabled, or begun to fail, during the POST.
-        let ids: Vec<_> = open.iter().map(|sent| sent.send.row.webhook).collect();
-        let fresh = reported(self.webhooks_by_id(ids).await);
-        let webhooks = fresh.as_ref().unwrap_or(before);
+        let reading = self.webhooks_by_id(sent.iter().map(|sent| sent.send.row.webhook).collect()).map(reported);
+        // A success is written the same whatever became of its webhook, so it need not wait for that.
+        let (fresh, (finished, mut undone)) = if sent.iter().all(Sent::succeeded) {
+            join(reading, self.write_results(sent, before, batch, tally)).await
+        } else {
+            let fresh = reading.await;
+            let written = self.write_results(sent, fresh.as_ref().unwrap_or(before), batch, tally).await;
+            (fresh, written)
+        };
+        if fresh.is_none() {
+            // Their successes may have a streak to reset, which the next delivery of the message does.
+            undone.extend(finished.iter().map(|follow_up| follow_up.row.id));
+        }
+        undone.extend(Box::pin(self.follow_up(finished, fresh.as_ref().unwrap_or(before), batch)).await);
+        undone
+    }
 
-        // A result that is not written means another POST, so keep trying for as long as there is time.
+    /// A result that is not written means another POST, so this keeps trying for as long as there is time.
+    async fn write_results(
+        &self,
+        mut open: Vec<Sent>,
+        webhooks: &Webhooks,
+        batch: &Batch<'_>,
+        tally: &mut Tally,
+    ) -> (Vec<FollowUp>, Vec<DispatchId>) {
         let (mut finished, mut undone) = (Vec::new(), Vec::new());
         for round in 0.. {
             let rows = open.iter().map(|sent| sent.send.row.clone()).collect();
@@ -109,12 +135,7 @@ impl Service {
             pause(round + 2).await;
         }
         undone.extend(open.iter().map(|sent| sent.send.row.id));
-        if fresh.is_none() {
-            // Their successes may have a streak to reset, which the next delivery of the message does.
-            undone.extend(finished.iter().map(|follow_up| follow_up.row.id));
-        }
-        undone.extend(Box::pin(self.follow_up(finished, webhooks, batch)).await);
-        undone
+        (finished, undone)
     }
 
     fn finish(&self, sent: &Sent, row: &mut Dispatch, webhook: Option<&Stored<Webhook>>) -> bool {
