@@ -29,6 +29,12 @@ Parameters:
     Default: 50
     MinValue: 2
     MaxValue: 1000
+  IngestBatchingSeconds:
+    Type: Number
+    Default: 0
+    MinValue: 0
+    MaxValue: 20
+    Description: How long events may wait to fill a batch. Above 0, light traffic costs less, and can be 20 seconds late.
   QueueDelayMaxSeconds:
     Type: Number
     Default: 59
@@ -293,6 +299,7 @@ Resources:
           Properties:
             Queue: !GetAtt IngestQueue.Arn
             BatchSize: 10
+            MaximumBatchingWindowInSeconds: !Ref IngestBatchingSeconds
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: {MaximumConcurrency: !Ref IngestConcurrency}
 
