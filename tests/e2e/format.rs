@@ -14,10 +14,11 @@ async fn format_1_opens_and_its_unfinished_work_goes_on() {
     .await;
     for (table, items) in saved["tables"].as_object().unwrap() {
         for item in items.as_array().unwrap() {
+            let put = json!({"TableName": table, "Item": item}).to_string();
             w.stack
                 .cloud
-                .database
-                .put_item(serde_json::from_value(json!({"TableName": table, "Item": item})).unwrap())
+                .inspect_tables(&Call::new(Some("DynamoDB_20120810.PutItem"), "/", put.into(), 0))
+                .await
                 .unwrap();
         }
     }

@@ -14,6 +14,7 @@ mod replay;
 mod results;
 mod roles;
 mod sharing;
+mod tables;
 mod webhooks;
 
 /// What every test module uses.

@@ -1,20 +1,20 @@
-//! The local stack's listeners: the API with the `/_dev` routes beside it, and the cloud's own endpoint.
+//! The local stack's listeners: the API with the `/_dev` routes beside it, and the cloud's own endpoints.
 
 use crate::Stack;
 use crate::cloud::Call;
 use crate::gateway::problem_response;
-use axum::body::Body;
-use axum::extract::{DefaultBodyLimit, Request, State};
-use axum::http::{HeaderMap, Uri};
+use axum::body::{Body, to_bytes};
+use axum::extract::{FromRequest, Request, State};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
-use bytes::Bytes;
 use hookledger_core::access::Administer;
 use hookledger_wire::{problem::Problem, requests};
 use serde_json::json;
 use std::{sync::Arc, time::Duration};
 
+const MAX_CALL_BYTES: usize = 16 << 20;
 const MAX_ADVANCE_SECONDS: f64 = 10.0 * 365.0 * 86_400.0;
 
 type App = State<Arc<Stack>>;
@@ -35,11 +35,26 @@ pub(crate) fn api(stack: Arc<Stack>) -> Router {
 }
 
 pub(crate) fn cloud(stack: Arc<Stack>) -> Router {
-    let answer = async |State(stack): App, uri: Uri, headers: HeaderMap, body: Bytes| {
-        let target = headers.get("x-amz-target").and_then(|target| target.to_str().ok());
-        stack.cloud.handle(&Call::new(target, uri.path(), body, 0)).await.into_http::<Body>()
+    let answer = async |State(stack): App, call: Call| stack.cloud.handle(&call).await.into_http::<Body>();
+    Router::new().fallback(answer).with_state(stack)
+}
+
+pub(crate) fn tables(stack: Arc<Stack>) -> Router {
+    let answer = async |State(stack): App, call: Call| {
+        stack.cloud.inspect_tables(&call).await.unwrap_or_else(|refusal| refusal).into_http::<Body>()
     };
-    Router::new().fallback(answer).layer(DefaultBodyLimit::max(16 << 20)).with_state(stack)
+    Router::new().fallback(answer).with_state(stack)
+}
+
+impl<S: Sync> FromRequest<S> for Call {
+    type Rejection = StatusCode;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, StatusCode> {
+        let (head, body) = request.into_parts();
+        let body = to_bytes(body, MAX_CALL_BYTES).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
+        let target = head.headers.get("x-amz-target").and_then(|target| target.to_str().ok());
+        Ok(Call::new(target, head.uri.path(), body, 0))
+    }
 }
 
 async fn admin_only(State(stack): App, request: Request, next: middleware::Next) -> Response {

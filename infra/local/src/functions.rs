@@ -23,7 +23,7 @@ pub trait Runner: Send + Sync {
 }
 
 /// Each function has its own service, and so its own caches and its own role.
-pub(crate) struct InProcess {
+pub struct InProcess {
     api: axum::Router,
     ingest: Service,
     sender: Service,

@@ -15,8 +15,10 @@ const RECEIVE_TIME: Duration = Duration::from_millis(4);
 const NOISY_RECEIVE_TIME: Duration = Duration::from_millis(20);
 
 /// Lambda adds concurrency gradually, and only while invocations are slow. Here, so many may be so young at once.
-const MAX_YOUNG: usize = 12;
-const YOUTH: Duration = Duration::from_millis(50);
+const MAX_YOUNG: usize = 8;
+const YOUTH: Duration = Duration::from_millis(40);
+/// An invocation makes five calls to the tables, and each waits for up to two commits.
+const COMMITS_AWAITED: u32 = 10;
 
 pub(crate) struct Mapping {
     pub function: Function,
@@ -75,6 +77,8 @@ impl Mapping {
                     let _held = (slot, working);
                     let age = async {
                         sleep(YOUTH).await;
+                        // Waiting for the emulator does not count: more invocations would only wait longer.
+                        sleep(stack.cloud.tables.lag() * COMMITS_AWAITED).await;
                         drop(youth);
                         std::future::pending().await
                     };

@@ -13,7 +13,7 @@ use aws_types::SdkConfig;
 use axum::serve::ListenerExt;
 use hookledger_core::access::{Actor, ApiKey, Role};
 use hookledger_core::id::Uid;
-use hookledger_core::time::MINUTE;
+use hookledger_core::time::{DAY, MINUTE};
 use hookledger_runtime::{Settings, Wiring};
 use hookledger_service::{Clock, Service, SystemClock};
 use hookledger_transport::{HttpTransport, Lookup, SystemLookup, Transport, tls_config};
@@ -116,6 +116,7 @@ impl Stack {
             template,
             cloud,
         });
+        stack.cloud.delete_expired_items().await?;
         stack.install_admin_key().await?;
         for mapping in &stack.mappings {
             stack.spawn(mapping.clone().poll(stack.clone()));
@@ -126,21 +127,16 @@ impl Stack {
         Ok(stack)
     }
 
-    fn serve(self: &Arc<Self>, [api, cloud, dynamodb]: [TcpListener; 3]) {
-        for (listener, router) in [(api, control::api(self.clone())), (cloud, control::cloud(self.clone()))] {
+    fn serve(self: &Arc<Self>, listeners: [TcpListener; 3]) {
+        let routers = [control::api, control::cloud, control::tables].map(|router| router(self.clone()));
+        for (listener, router) in listeners.into_iter().zip(routers) {
             let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
             self.spawn(async { Ok(axum::serve(listener, router).await?) });
         }
-        let (database, ticking, sweeping) = (self.cloud.database.clone(), self.clone(), self.clone());
-        self.spawn(async {
-            dynoxide::server::serve_on(dynamodb, database).await;
-            Ok(())
-        });
+        let (ticking, sweeping, expiring) = (self.clone(), self.clone(), self.clone());
         self.repeat(TICK, async move || ticking.cloud.tick());
-        self.repeat(MINUTE, async move || {
-            sweeping.cloud.database.sweep_ttl()?;
-            sweeping.sweep().await
-        });
+        self.repeat(MINUTE, async move || sweeping.sweep().await);
+        self.repeat(DAY, async move || expiring.cloud.delete_expired_items().await);
     }
 
     fn repeat<F: Future<Output = Result<()>> + Send>(

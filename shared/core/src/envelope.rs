@@ -204,7 +204,7 @@ pub fn check_payload(payload: &str) -> Result<()> {
     if payload.len() > MAX_PAYLOAD_BYTES {
         return Err(EnvelopeError::TooLarge(payload.len()));
     }
-    if payload.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count() <= MAX_DEPTH {
+    if memchr::memchr2_iter(b'[', b'{', payload.as_bytes()).nth(MAX_DEPTH).is_none() {
         return Ok(());
     }
     let (mut depth, mut in_string, mut bytes) = (0usize, false, payload.bytes());

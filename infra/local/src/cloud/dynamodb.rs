@@ -1,30 +1,12 @@
-//! DynamoDB, by dynoxide, with every call's consumed capacity metered.
+//! DynamoDB's protocol, answered by dynoxide.
 
 use super::{Answer, Call, Cloud, Reply, unsupported};
-use crate::template::{Template, physical_name};
-use anyhow::Result;
-use dynoxide::{Database, DynoxideError};
+use dynoxide::DynoxideError;
+use dynoxide::actions::{self, vector_lifecycle::VectorIndexLifecycle};
 use serde_json::json;
-use std::path::Path;
 
-pub(super) fn open(template: &Template, directory: Option<&Path>) -> Result<Database> {
-    let database = match directory {
-        Some(directory) => Database::new(&directory.join("tables.db").to_string_lossy())?,
-        None => Database::memory()?,
-    };
-    database.enable_bulk_loading()?;
-    for (id, properties) in template.of_type("AWS::DynamoDB::Table") {
-        let mut request = properties.clone();
-        request["TableName"] = json!(physical_name(id));
-        if database.get_table_metadata(&physical_name(id))?.is_none() {
-            database.create_table(serde_json::from_value(request.clone())?)?;
-            if request.get("TimeToLiveSpecification").is_some() {
-                database.update_time_to_live(serde_json::from_value(request)?)?;
-            }
-        }
-    }
-    Ok(database)
-}
+/// DynamoDB remembers a transaction's token for ten minutes. The SDK's retries come within seconds.
+const REMEMBERED_TRANSACTIONS: usize = 1000;
 
 impl From<DynoxideError> for Reply {
     fn from(error: DynoxideError) -> Self {
@@ -33,25 +15,67 @@ impl From<DynoxideError> for Reply {
 }
 
 impl Cloud {
-    pub(super) fn dynamodb(&self, call: &Call) -> Answer {
+    /// What the service calls, with its consumed capacity metered.
+    pub(super) async fn dynamodb(&self, call: &Call) -> Answer {
         macro_rules! metered {
             ($module:ident::$request:ident, $units:ident) => {{
-                let mut request: dynoxide::actions::$module::$request = serde_json::from_slice(&call.body)?;
+                let mut request: actions::$module::$request = serde_json::from_slice(&call.body)?;
                 request.return_consumed_capacity = Some("TOTAL".into());
-                let mut response = self.database.$module(request)?;
+                let mut response = self.tables.call(async |on| actions::$module::execute(on, request).await).await?;
                 self.meter.usage().$units += response.consumed_capacity.take().map_or(0.0, |consumed| consumed.units());
-                Ok(Reply::json(&response))
+                Reply::json(&response)
             }};
         }
-        match call.operation.as_str() {
+        Ok(match call.operation.as_str() {
             "BatchExecuteStatement" => metered!(batch_execute_statement::BatchExecuteStatementRequest, write_units),
-            "ExecuteTransaction" => metered!(execute_transaction::ExecuteTransactionRequest, write_units),
+            "ExecuteTransaction" if self.transactions.lock().contains(&call.body) => Reply::json(&json!({})),
+            "ExecuteTransaction" => {
+                let reply = metered!(execute_transaction::ExecuteTransactionRequest, write_units);
+                let mut applied = self.transactions.lock();
+                applied.push_front(call.body.clone());
+                applied.truncate(REMEMBERED_TRANSACTIONS);
+                reply
+            }
             "UpdateItem" => metered!(update_item::UpdateItemRequest, write_units),
             "BatchGetItem" => metered!(batch_get_item::BatchGetItemRequest, read_units),
             "Query" => metered!(query::QueryRequest, read_units),
             "Scan" => metered!(scan::ScanRequest, read_units),
-            _ => Err(unsupported(call)),
+            _ => return Err(unsupported(call)),
+        })
+    }
+
+    /// What a person calls to look at the tables or change their items. It is not billed to the service.
+    pub async fn inspect_tables(&self, call: &Call) -> Answer {
+        macro_rules! plain {
+            ($module:ident $(, $extra:expr)?) => {{
+                let request = serde_json::from_slice(&call.body)?;
+                Reply::json(&self.tables.call(async |on| actions::$module::execute(on, request $(, $extra)?).await).await?)
+            }};
         }
+        Ok(match call.operation.as_str() {
+            "BatchExecuteStatement" => plain!(batch_execute_statement),
+            "BatchGetItem" => plain!(batch_get_item),
+            "BatchWriteItem" => plain!(batch_write_item),
+            "DeleteItem" => plain!(delete_item),
+            "DescribeTable" => plain!(describe_table, &VectorIndexLifecycle::new()),
+            "DescribeTimeToLive" => plain!(describe_time_to_live),
+            "ExecuteStatement" => plain!(execute_statement),
+            "ExecuteTransaction" => plain!(execute_transaction),
+            "GetItem" => plain!(get_item),
+            "ListTables" => plain!(list_tables),
+            "PutItem" => plain!(put_item),
+            "Query" => plain!(query),
+            "Scan" => plain!(scan),
+            "TransactGetItems" => plain!(transact_get_items),
+            "TransactWriteItems" => plain!(transact_write_items),
+            "UpdateItem" => plain!(update_item),
+            _ => return Err(unsupported(call)),
+        })
+    }
+
+    /// TTL. It reads every item.
+    pub(crate) async fn delete_expired_items(&self) -> anyhow::Result<()> {
+        Ok(self.tables.call(async |on| dynoxide::ttl::sweep_expired_items(on).await).await.map(drop)?)
     }
 }
 

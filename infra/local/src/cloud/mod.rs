@@ -4,6 +4,7 @@ mod dynamodb;
 pub mod queue;
 mod scheduler;
 mod sqs;
+mod tables;
 pub(crate) mod usage;
 
 pub use usage::{Meter, Usage};
@@ -17,7 +18,7 @@ use hookledger_core::id::Uid;
 use hookledger_service::Clock;
 use parking_lot::Mutex;
 use serde_json::json;
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{collections::VecDeque, path::Path, sync::Arc, time::Duration};
 
 /// One request from an SDK.
 #[derive(Clone, Debug)]
@@ -84,11 +85,13 @@ type Answer = Result<Reply, Reply>;
 pub struct Cloud {
     /// Where SDKs reach it.
     pub endpoint: String,
-    pub database: dynoxide::Database,
     pub queues: queue::Queues,
     pub meter: Meter,
     /// What was published to the alerts topic, newest last.
     pub alerts: Mutex<Vec<String>>,
+    pub(crate) tables: tables::Tables,
+    /// The requests of the latest transactions that were applied, each with its token.
+    transactions: Mutex<VecDeque<Bytes>>,
     schedules: Mutex<scheduler::Schedules>,
     pub(crate) data_key: String,
     pub(crate) clock: Arc<MovableClock>,
@@ -109,7 +112,8 @@ impl Cloud {
         disk.keep("data key", &data_key)?;
         let clock = Arc::new(MovableClock::new(disk.load("clock")?.pop().unwrap_or_default(), simulated));
         Ok(Self {
-            database: dynamodb::open(template, directory)?,
+            tables: tables::Tables::open(template, directory)?,
+            transactions: Mutex::default(),
             queues: queue::Queues::open(template, disk.clone(), clock.clone())?,
             endpoint,
             meter: Meter::default(),
@@ -123,7 +127,7 @@ impl Cloud {
 
     pub async fn handle(&self, call: &Call) -> Reply {
         let answer = match (call.service, call.operation.as_str()) {
-            ("dynamodb", _) => self.dynamodb(call),
+            ("dynamodb", _) => self.dynamodb(call).await,
             ("sqs", _) => self.sqs(call).await,
             ("scheduler", _) => self.create_schedule(call),
             ("secretsmanager", "GetSecretValue") => Ok(Reply::json(&json!({"SecretString": self.data_key}))),

@@ -1,0 +1,98 @@
+//! Dynoxide's storage. One task owns it, and commits together the calls that waited together.
+
+use crate::template::{Template, physical_name};
+use anyhow::Result;
+use dynoxide::actions::{create_table, update_time_to_live};
+use dynoxide::{DynoxideError, storage::Storage};
+use futures::FutureExt;
+use parking_lot::Mutex;
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use serde_json::json;
+use std::{path::Path, sync::Arc, time::Duration};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
+
+const MAX_CALLS_IN_A_COMMIT: usize = 64;
+
+/// Does a call's work, and returns what answers the caller once that work is committed.
+type Work = Box<dyn FnOnce(&Storage) -> Box<dyn FnOnce()> + Send>;
+
+pub(crate) struct Tables {
+    calls: mpsc::UnboundedSender<Work>,
+    lag: Arc<Mutex<Duration>>,
+}
+
+impl Tables {
+    pub fn open(template: &Template, directory: Option<&Path>) -> Result<Self> {
+        let storage = match directory {
+            Some(directory) => Storage::new(&directory.join("tables.db").to_string_lossy())?,
+            None => Storage::memory()?,
+        };
+        storage.enable_bulk_loading()?;
+        for (id, properties) in template.of_type("AWS::DynamoDB::Table") {
+            let mut request = properties.clone();
+            request["TableName"] = json!(physical_name(id));
+            if !storage.table_exists(&physical_name(id))? {
+                finish(create_table::execute(&storage, serde_json::from_value(request.clone())?))?;
+                if request.get("TimeToLiveSpecification").is_some() {
+                    finish(update_time_to_live::execute(&storage, serde_json::from_value(request)?))?;
+                }
+            }
+        }
+        // Dynoxide commits each statement of a batch, which doubles its cost. Savepoints replace its transactions.
+        storage.conn().authorizer(Some(|context: AuthContext<'_>| match context.action {
+            AuthAction::Transaction { .. } => Authorization::Ignore,
+            _ => Authorization::Allow,
+        }));
+        let (calls, waiting) = mpsc::unbounded_channel();
+        let lag = Arc::<Mutex<_>>::default();
+        tokio::spawn(serve(storage, waiting, lag.clone()));
+        Ok(Self { calls, lag })
+    }
+
+    /// How long the latest commit and its calls took.
+    pub fn lag(&self) -> Duration {
+        *self.lag.lock()
+    }
+
+    /// A call that fails changes nothing. One that succeeds is on disk before this returns.
+    pub async fn call<T: Send + 'static>(
+        &self,
+        action: impl AsyncFnOnce(&Storage) -> dynoxide::Result<T> + Send + 'static,
+    ) -> dynoxide::Result<T> {
+        let (answer, answered) = oneshot::channel();
+        let _stopped = self.calls.send(Box::new(|storage| {
+            let result = atomically(storage, || finish(action(storage)));
+            Box::new(|| drop(answer.send(result)))
+        }));
+        answered.await.map_err(|_| DynoxideError::InternalServerError("the tables could not be written".into()))?
+    }
+}
+
+/// Dynoxide's actions are async only for the sake of its browser build.
+fn finish<T>(action: impl Future<Output = T>) -> T {
+    action.now_or_never().expect("SQLite does not suspend")
+}
+
+async fn serve(storage: Storage, mut waiting: mpsc::UnboundedReceiver<Work>, lag: Arc<Mutex<Duration>>) {
+    let mut calls = Vec::new();
+    while waiting.recv_many(&mut calls, MAX_CALLS_IN_A_COMMIT).await > 0 {
+        let began = Instant::now();
+        match atomically(&storage, || Ok(calls.drain(..).map(|work| work(&storage)).collect::<Vec<_>>())) {
+            Ok(answers) => answers.into_iter().for_each(|answer| answer()),
+            Err(error) => tracing::error!(cause = %error, "fault"),
+        }
+        *lag.lock() = began.elapsed();
+    }
+}
+
+fn atomically<T>(storage: &Storage, work: impl FnOnce() -> dynoxide::Result<T>) -> dynoxide::Result<T> {
+    let run = |sql| storage.conn().prepare_cached(sql)?.execute([]);
+    run("SAVEPOINT work")?;
+    let result = work();
+    if result.is_err() {
+        run("ROLLBACK TO work")?;
+    }
+    run("RELEASE work")?;
+    result
+}
