@@ -1,20 +1,23 @@
 //! Rate, CPU, price and latency of deliveries.
 
-use crate::rig::{BEGAN, Rig, Setup};
+use crate::rig::{BEGAN, Hosting, Rig, Setup};
 use crate::{heading, percentile};
 use anyhow::Result;
 use hookledger_core::time::MINUTE;
+use hookledger_local::prices::Units;
 use hookledger_tests::{event_1k, filler};
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
 
 const COLUMNS: &str =
-    "Scenario | Deliveries/s | Function CPU, ms per 1,000 | Write units | Request charges per million";
+    "Scenario | Deliveries/s | CPU in one process, µs | CPU in many, µs | Write units | Request charges per million";
+const ROUNDS: usize = 3;
 const WARM_UP: usize = 300;
 
 #[derive(Clone, Copy)]
 struct Load {
     events: usize,
+    merchants: usize,
     fanout: usize,
     /// `None` is the 1 KB sample event.
     payload_bytes: Option<usize>,
@@ -25,7 +28,8 @@ struct Load {
 }
 
 const BY_QUEUE: Load = Load {
-    events: 5000,
+    events: 3000,
+    merchants: 1,
     fanout: 1,
     payload_bytes: None,
     by_http: false,
@@ -36,9 +40,9 @@ const BY_QUEUE: Load = Load {
 const BY_HTTP: Load = Load { by_http: true, ..BY_QUEUE };
 
 pub async fn scenarios() -> Result<()> {
-    heading("Deliveries", COLUMNS);
     let scenarios = [
         ("SQS, 1 KB", BY_QUEUE),
+        ("SQS, 1 KB, 100 merchants in turn", Load { merchants: 100, ..BY_QUEUE }),
         ("SQS, 1 KB, 20 webhooks", Load { events: 500, fanout: 20, ..BY_QUEUE }),
         ("SQS, 100 B", Load { payload_bytes: Some(100), ..BY_QUEUE }),
         ("SQS, 256 KiB", Load { events: 300, payload_bytes: Some(256 * 1024), ..BY_QUEUE }),
@@ -49,14 +53,10 @@ pub async fn scenarios() -> Result<()> {
         ("HTTP, 64 KB", Load { events: 1000, payload_bytes: Some(65_536), ..BY_HTTP }),
         ("HTTP, 1 KB, 200 ms subscriber", Load { path: "/slow", ..BY_HTTP }),
     ];
-    for (name, load) in scenarios {
-        row(name, load).await?;
-    }
-    Ok(())
+    table("Deliveries", &scenarios).await
 }
 
 pub async fn controls() -> Result<()> {
-    heading("Controls, with 1 KB events by SQS", COLUMNS);
     type Settings = fn(&Rig) -> Value;
     let controls: [(&str, Settings); 7] = [
         ("none", |_| json!({})),
@@ -73,42 +73,67 @@ pub async fn controls() -> Result<()> {
             |_| json!({"body": "raw", "legacy_signature": {"style": "stripe", "secret": "s"}}),
         ),
     ];
-    for (name, settings) in controls {
-        row(name, Load { settings, ..BY_QUEUE }).await?;
+    table("Controls, with 1 KB events by SQS", &controls.map(|(name, settings)| (name, Load { settings, ..BY_QUEUE })))
+        .await
+}
+
+/// The rows take turns, so that a slow spell of the machine falls on all of them.
+async fn table(title: &str, loads: &[(&str, Load)]) -> Result<()> {
+    heading(title, COLUMNS);
+    let mut runs: Vec<[Vec<Run>; 3]> = loads.iter().map(|_| Default::default()).collect();
+    for _ in 0..ROUNDS {
+        for ((_, load), runs) in loads.iter().zip(&mut runs) {
+            for (hosting, runs) in [Hosting::InProcess, Hosting::Shared, Hosting::Processes].into_iter().zip(runs) {
+                // Other processes keep real time, so their retries cannot be hurried.
+                if hosting == Hosting::InProcess || load.path != "/flaky" {
+                    runs.push(run(*load, hosting).await?);
+                }
+            }
+        }
+    }
+    let median = |runs: &[Run], digits: usize, figure: fn(&Run) -> f64| {
+        let mut figures: Vec<_> = runs.iter().map(figure).collect();
+        figures.sort_by(f64::total_cmp);
+        figures.get(ROUNDS / 2).map_or("-".into(), |figure| format!("{figure:.digits$}"))
+    };
+    for ((name, _), [local, shared, processes]) in loads.iter().zip(runs) {
+        let (rate, [shared, processes]) =
+            (median(&local, 0, |run| run.rate), [shared, processes].map(|runs| median(&runs, 0, |run| run.cpu_micros)));
+        let (units, dollars) =
+            (median(&local, 2, |run| run.units.write_units), median(&local, 2, |run| run.units.per_million()));
+        println!("| {name} | {rate} | {shared} | {processes} | {units} | ${dollars} |");
     }
     Ok(())
 }
 
-/// The rate and the units come from a run in one process, and the CPU from a run with real function processes.
-async fn row(name: &str, load: Load) -> Result<()> {
-    let deliveries = load.events * load.fanout;
-    let (mut figures, mut cpu) = (None, "-".to_owned());
-    // Function processes keep real time, so their retries cannot be hurried.
-    for processes in [false, true].into_iter().filter(|processes| !processes || load.path != "/flaky") {
-        let rig = Rig::start(Setup { processes, tls: load.tls, ..Setup::default() }).await?;
-        for _ in 0..load.fanout {
-            rig.hook("mer_7Q2x9KfD", load.path, (load.settings)(&rig)).await;
-        }
-        let event = |number| match load.payload_bytes {
-            Some(bytes) => {
-                json!({"merchant_id": "mer_7Q2x9KfD", "event": "t", "id": number, "data": filler(bytes - 2)})
-                    .to_string()
-            }
-            None => event_1k("mer_7Q2x9KfD", number),
-        };
-        let events: Vec<_> = (0..WARM_UP + load.events).map(event).collect();
-        deliver(&rig, load, &events[..WARM_UP]).await?;
-        let (usage, cpu_before) = (rig.stack.cloud.meter.read(), rig.processes.cpu());
-        let took = deliver(&rig, load, &events[WARM_UP..]).await?;
-        figures.get_or_insert((took, rig.stack.cloud.meter.read().each_of(deliveries, usage)));
-        if processes {
-            cpu = format!("{:.0}", (rig.processes.cpu() - cpu_before).as_secs_f64() * 1e6 / deliveries as f64);
-        }
+/// Deliveries a second, and what each took.
+struct Run {
+    rate: f64,
+    cpu_micros: f64,
+    units: Units,
+}
+
+async fn run(load: Load, hosting: Hosting) -> Result<Run> {
+    let rig = Rig::start(Setup { hosting, tls: load.tls, ..Setup::default() }).await?;
+    let merchant = |number: usize| format!("mer_7Q2x9{:03}", number % load.merchants);
+    for number in 0..load.merchants * load.fanout {
+        rig.hook(&merchant(number), load.path, (load.settings)(&rig)).await;
     }
-    let (took, units) = figures.expect("it ran");
-    let rate = deliveries as f64 / took.as_secs_f64();
-    println!("| {name} | {rate:.0} | {cpu} | {:.2} | ${:.2} |", units.write_units, units.per_million());
-    Ok(())
+    let event = |number| match load.payload_bytes {
+        Some(bytes) => {
+            json!({"merchant_id": merchant(number), "event": "t", "id": number, "data": filler(bytes - 2)}).to_string()
+        }
+        None => event_1k(&merchant(number), number),
+    };
+    let events: Vec<_> = (0..WARM_UP + load.events).map(event).collect();
+    deliver(&rig, load, &events[..WARM_UP]).await?;
+    let (usage, cpu, deliveries) = (rig.stack.cloud.meter.read(), rig.function_cpu(), load.events * load.fanout);
+    let took = deliver(&rig, load, &events[WARM_UP..]).await?;
+    Ok(Run {
+        rate: deliveries as f64 / took.as_secs_f64(),
+        cpu_micros: (rig.function_cpu() - cpu).as_secs_f64() * 1e6 / deliveries as f64,
+        units: rig.stack.cloud.meter.read().each_of(deliveries, usage),
+    })
 }
 
 /// Until the last result is recorded, with the waits before retries skipped.

@@ -1,7 +1,7 @@
 //! Cold starts, sizes and memory.
 
 use crate::processes::{binary, function_binary, peak_mib};
-use crate::rig::{Rig, Setup};
+use crate::rig::{Hosting, Rig, Setup};
 use crate::{heading, percentile};
 use anyhow::{Result, ensure};
 use hookledger_local::functions::Function;
@@ -18,7 +18,7 @@ pub async fn run() -> Result<()> {
         "Functions",
         "Function | Start to first answer, ms | Zipped, MB | Peak memory with ten 256 KiB payloads, MiB",
     );
-    let rig = Rig::start(Setup { processes: true, ..Setup::default() }).await?;
+    let rig = Rig::start(Setup { hosting: Hosting::Processes, ..Setup::default() }).await?;
     rig.hook("m", "/ok", json!({})).await;
     let large = |count| {
         (0..count)

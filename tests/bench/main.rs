@@ -2,11 +2,13 @@
 
 mod delivery;
 mod footprint;
+mod host;
 mod ledger;
 mod processes;
 mod rig;
 
 use clap::{Parser, ValueEnum};
+use rig::{Hosting, Rig, Setup};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -28,14 +30,24 @@ struct Args {
     /// Only run the stack, with each function in its own processes, for another load driver. Its key is `bench`
     #[arg(long, value_name = "PORT")]
     serve: Option<u16>,
+    /// With --serve: run all invocations in one process, apart from the emulators
+    #[arg(long, requires = "serve")]
+    shared: bool,
+    #[arg(long, hide = true)]
+    host: bool,
+}
+
+fn main() -> anyhow::Result<()> {
+    let args = Args::parse();
+    rlimit::increase_nofile_limit(65_536)?;
+    if args.host { host::serve() } else { run(args) }
 }
 
 #[tokio::main]
-async fn main() -> anyhow::Result<()> {
-    let args = Args::parse();
-    rlimit::increase_nofile_limit(65_536)?;
+async fn run(args: Args) -> anyhow::Result<()> {
     if let Some(port) = args.serve {
-        let _rig = rig::Rig::start(rig::Setup { port, processes: true, ..Default::default() }).await?;
+        let hosting = if args.shared { Hosting::Shared } else { Hosting::Processes };
+        let _rig = Rig::start(Setup { port, hosting, ..Setup::default() }).await?;
         return Ok(tokio::signal::ctrl_c().await?);
     }
     for part in Part::value_variants().iter().filter(|part| args.parts.is_empty() || args.parts.contains(part)) {

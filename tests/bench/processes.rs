@@ -44,16 +44,18 @@ pub fn peak_mib(pid: u32) -> Option<f64> {
     Some(status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse::<f64>().ok()? / 1024.0)
 }
 
+/// The CPU time of a process's living threads.
+pub fn cpu_of(pid: u32) -> Duration {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let nanos =
+        |path: PathBuf| std::fs::read_to_string(path.join("schedstat")).ok()?.split(' ').next()?.parse::<u64>().ok();
+    Duration::from_nanos(threads.filter_map(|thread| nanos(thread.path())).sum())
+}
+
 impl Processes {
-    /// Of every thread of every function so far, their starts included.
+    /// Of every function so far, their starts included.
     pub fn cpu(&self) -> Duration {
-        let pids = self.pids.lock();
-        let threads =
-            pids.iter().filter_map(|(_, pid)| std::fs::read_dir(format!("/proc/{pid}/task")).ok()).flatten().flatten();
-        let nanos = |path: PathBuf| {
-            std::fs::read_to_string(path.join("schedstat")).ok()?.split(' ').next()?.parse::<u64>().ok()
-        };
-        Duration::from_nanos(threads.filter_map(|thread| nanos(thread.path())).sum())
+        self.pids.lock().iter().map(|(_, pid)| cpu_of(*pid)).sum()
     }
 
     pub fn peak_mib(&self, function: Function) -> f64 {

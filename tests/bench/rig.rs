@@ -1,5 +1,6 @@
 //! A stack, a subscriber that only counts, and publishers.
 
+use crate::host::Host;
 use crate::processes::Processes;
 use anyhow::{Context, Result, ensure};
 use axum::body::Body;
@@ -17,10 +18,20 @@ use tokio::sync::watch;
 const PUBLISHERS: usize = 32;
 pub static BEGAN: LazyLock<Instant> = LazyLock::new(Instant::now);
 
+/// Where the functions run.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Hosting {
+    /// Beside the emulators, as in `hookledger dev`.
+    #[default]
+    InProcess,
+    Processes,
+    Shared,
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Setup {
     pub port: u16,
-    pub processes: bool,
+    pub hosting: Hosting,
     pub tls: bool,
 }
 
@@ -28,6 +39,7 @@ pub struct Rig {
     pub stack: Arc<Stack>,
     pub api: Client,
     pub processes: Arc<Processes>,
+    host: Arc<Host>,
     sink: Peer,
     /// POSTs that were answered with 200.
     pub arrived: watch::Sender<usize>,
@@ -41,20 +53,32 @@ impl Rig {
         let (arrived, latencies) = (watch::Sender::new(0), Arc::<Mutex<Vec<_>>>::default());
         let (count, times) = (arrived.clone(), latencies.clone());
         let sink = receiver::serve(setup.tls, move |request| answer(request, count.clone(), times.clone()));
-        let processes = Arc::new(Processes::default());
+        let (processes, host) = (Arc::new(Processes::default()), Arc::new(Host::new()?));
         let stack = Stack::start(Options {
             port: setup.port,
             admin_key: Some("bench".into()),
             parameters: [("AllowedNetworks".into(), "127.0.0.0/8".into())].into(),
             extra_roots: sink.certificate.clone().map(String::into_bytes),
-            runner: setup.processes.then(|| processes.clone() as _),
+            runner: match setup.hosting {
+                Hosting::InProcess => None,
+                Hosting::Processes => Some(processes.clone()),
+                Hosting::Shared => Some(host.clone()),
+            },
             ..Options::default()
         })
         .await?;
         let mut environment = stack.function_environment();
         environment.extend(sink.certificate.clone().map(|pem| ("EXTRA_ROOTS_PEM".into(), pem)));
+        if setup.hosting == Hosting::Shared {
+            host.start(&environment)?;
+        }
         processes.environment.get_or_init(|| environment);
-        Ok(Self { api: Client::new(&stack.url, Some("bench")), stack, processes, sink, arrived, latencies })
+        Ok(Self { api: Client::new(&stack.url, Some("bench")), stack, processes, host, sink, arrived, latencies })
+    }
+
+    /// Of the functions, when they run apart from the emulators.
+    pub fn function_cpu(&self) -> Duration {
+        self.processes.cpu() + self.host.cpu()
     }
 
     pub fn url(&self, path: &str) -> String {
@@ -125,6 +149,7 @@ impl Drop for Rig {
     fn drop(&mut self) {
         self.stack.stop();
         self.processes.end_idle();
+        self.host.stop();
     }
 }
 
