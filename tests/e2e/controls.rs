@@ -145,6 +145,21 @@ async fn an_oauth_token_is_cached_and_refreshed_after_a_401_or_when_it_expires()
 }
 
 #[tokio::test]
+async fn rows_sent_together_share_one_request_for_a_token_whatever_its_result() {
+    let fleeting = json!({"access_token": "t", "expires_in": 0}).to_string();
+    let answers = [(Answer::Status(401), 0), (Answer::Full { status: 200, headers: vec![], body: fleeting }, 5)];
+    for (answer, delivered) in answers {
+        let w = World::start().await;
+        w.receiver.answers("/token", vec![answer]);
+        let oauth2 = json!({"token_url": w.receiver.url("/token"), "client_id": "id", "client_secret": "s"});
+        w.hook_with("m", json!({"oauth2": oauth2})).await;
+        w.publish_many("m", 5).await;
+        w.settle().await;
+        assert_eq!((w.receiver.count("/token"), w.receiver.count("/m")), (1, delivered));
+    }
+}
+
+#[tokio::test]
 async fn a_token_url_is_under_the_address_guard_at_connection() {
     let w = World::with_parameter("AllowedNetworks", "127.0.0.1").await;
     w.dns.point_at_loopback("auth.test", 2);

@@ -10,54 +10,59 @@ use hookledger_core::verdict::{ErrorClass, Outcome, Verdict};
 use hookledger_transport::Failure;
 use serde_json::Value;
 use std::{collections::HashMap, sync::Arc, time::Duration};
-use tokio::{sync::Mutex, time::timeout};
+use tokio::sync::OnceCell;
 
 const TOKEN_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_CACHED: usize = 1000;
 
 struct Token {
-    client: OAuth2,
     value: String,
     good_until: Time,
 }
 
-/// Each webhook has its own lock, so that a batch asks for one token and a slow issuer holds up nobody else.
+/// One request for a token. The rows that wait for it share its result, good or bad.
+struct Asked {
+    client: OAuth2,
+    result: OnceCell<Result<Token, Failure>>,
+}
+
+/// Each webhook's latest request, so that a slow issuer holds up nobody else.
 #[derive(Default)]
-pub(crate) struct Tokens(parking_lot::Mutex<HashMap<WebhookId, Arc<Mutex<Option<Token>>>>>);
+pub(crate) struct Tokens(parking_lot::Mutex<HashMap<WebhookId, Arc<Asked>>>);
 
 impl Tokens {
-    fn slot(&self, webhook: WebhookId) -> Arc<Mutex<Option<Token>>> {
-        let mut slots = self.0.lock();
-        if slots.len() >= MAX_CACHED && !slots.contains_key(&webhook) {
-            slots.clear();
+    fn current(&self, webhook: WebhookId, client: &OAuth2, now: Time) -> Arc<Asked> {
+        let mut latest = self.0.lock();
+        let good = |result: &Result<Token, _>| result.as_ref().is_ok_and(|token| token.good_until > now);
+        let usable = |asked: &&Arc<Asked>| asked.client == *client && asked.result.get().is_none_or(good);
+        if let Some(asked) = latest.get(&webhook).filter(usable) {
+            return asked.clone();
         }
-        slots.entry(webhook).or_default().clone()
+        if latest.len() >= MAX_CACHED {
+            latest.clear();
+        }
+        let asked = Arc::new(Asked { client: client.clone(), result: OnceCell::new() });
+        latest.insert(webhook, asked.clone());
+        asked
     }
 
     pub(super) fn forget(&self, webhook: WebhookId, refused: &str) {
-        // A slot that is locked is being refilled.
-        if let Ok(mut slot) = self.slot(webhook).try_lock() {
-            slot.take_if(|token| token.value == refused);
+        let mut latest = self.0.lock();
+        if matches!(latest.get(&webhook).and_then(|asked| asked.result.get()), Some(Ok(token)) if token.value == refused)
+        {
+            latest.remove(&webhook);
         }
     }
 }
 
 impl Service {
     pub(super) async fn access_token(&self, webhook: WebhookId, client: &OAuth2) -> Result<String, Failure> {
-        let slot = self.tokens.slot(webhook);
-        let cached_or_new = async {
-            let mut slot = slot.lock().await;
-            let token = match slot.take().filter(|token| token.client == *client && token.good_until > self.now()) {
-                Some(token) => token,
-                None => self.request_token(client).await?,
-            };
-            Ok(slot.insert(token).value.clone())
-        };
-        let late = |_| Err(Failure::Theirs(ErrorClass::Timeout, "no answer in time".into()));
-        timeout(TOKEN_TIMEOUT, cached_or_new).await.unwrap_or_else(late).map_err(|failure| match failure {
-            Failure::Theirs(class, why) => Failure::Theirs(class, format!("OAuth token endpoint: {why}")),
-            ours => ours,
-        })
+        let asked = self.tokens.current(webhook, client, self.now());
+        match asked.result.get_or_init(|| self.request_token(client)).await {
+            Ok(token) => Ok(token.value.clone()),
+            Err(Failure::Theirs(class, why)) => Err(Failure::Theirs(*class, format!("OAuth token endpoint: {why}"))),
+            Err(ours) => Err(ours.clone()),
+        }
     }
 
     async fn request_token(&self, client: &OAuth2) -> Result<Token, Failure> {
@@ -77,11 +82,7 @@ impl Service {
         let value = value.ok_or(Failure::Theirs(ErrorClass::Auth, "its answer has no access_token".into()))?;
         let seconds = body["expires_in"].as_u64().or_else(|| body["expires_in"].as_str()?.parse().ok());
         let life = seconds.map_or(HOUR, Duration::from_secs);
-        Ok(Token {
-            client: client.clone(),
-            value: value.into(),
-            good_until: self.now() + (life - MINUTE.min(life / 10)),
-        })
+        Ok(Token { value: value.into(), good_until: self.now() + (life - MINUTE.min(life / 10)) })
     }
 }
 
