@@ -1,6 +1,7 @@
 //! First sends to one webhook share messages.
 
 use crate::prelude::*;
+use hookledger_local::cloud::Call;
 use hookledger_tests::filler;
 
 /// Puts ten events through one batch of ingest, and holds their wake-ups. Returns how many messages those took.
@@ -61,4 +62,29 @@ async fn a_dead_letter_revives_every_row_that_it_names() {
     w.network.heal();
     w.advance(1).await;
     assert_eq!(w.receiver.count("/m"), 10);
+}
+
+#[tokio::test]
+async fn a_row_that_cannot_be_read_holds_up_no_other_in_the_sender_or_among_dead_letters() {
+    for (failed_receives, dead_letters) in [(1, 0), (5, 1)] {
+        let w = World::start().await;
+        w.hook("m").await;
+        hold_ten(&w, |_| "m".into(), 100).await;
+        let damage = json!({
+            "TableName": w.stack.template.environment["LEDGER_TABLE"],
+            "Key": {"pk": {"S": w.all("/dispatch").await[0]["id"]}, "sk": {"S": "-"}},
+            "UpdateExpression": "SET d = :cut",
+            "ExpressionAttributeValues": {":cut": {"S": "{"}},
+        });
+        let call = Call::new(Some("DynamoDB_20120810.UpdateItem"), "/", damage.to_string().into(), 0);
+        w.stack.cloud.inspect_tables(&call).await.unwrap();
+        for _ in 1..failed_receives {
+            w.jump(181).await;
+        }
+        w.network.heal();
+        w.jump(181).await;
+        w.advance(1).await;
+        assert_eq!(w.receiver.count("/m"), 9);
+        assert_eq!(w.queue("WakeDeadLetters").counts().in_flight, dead_letters, "its own letter must be kept");
+    }
 }

@@ -11,7 +11,7 @@ use hookledger_core::id::{DispatchId, JobId, WebhookId};
 use hookledger_core::time::Time;
 use hookledger_queue::{Queue, Subject, Wake};
 use hookledger_store::{Key, Shelf, Stored, Window};
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 const PAGE: usize = 500;
 const MAX_PAGES: usize = 20;
@@ -46,7 +46,7 @@ impl Service {
             let page = self.store.page(shelves, window, PAGE).await?;
             let (rows, chores): (Vec<_>, Vec<_>) =
                 page.keys().into_iter().partition(|key| key.id::<DispatchId>().is_some());
-            let mut rows = self.store.get_all::<Dispatch>(rows).await?;
+            let (mut rows, _) = self.readable_rows(&rows).await?;
             // The index lags behind the rows.
             rows.retain(|row| row.sweep_at.is_some_and(|at| at <= now));
             metrics::count(&[("Swept", self.revive(rows).await? as u64)]);
@@ -101,7 +101,7 @@ impl Service {
             metrics::count(&[("DeadLetters", letters.len() as u64)]);
             let done = match queue {
                 Queue::IngestDeadLetters => self.ingest(&letters).await,
-                _ => vec![reported(self.revive_named(&letters).await).is_some(); letters.len()],
+                _ => reported(self.revive_named(&letters).await).unwrap_or_default(),
             };
             self.queues
                 .delete_dead(
@@ -116,15 +116,30 @@ impl Service {
         Ok(())
     }
 
-    /// A job's letter needs nothing: unfinished jobs are always watched.
-    async fn revive_named(&self, letters: &[Received]) -> Result<usize> {
+    /// Says of each letter whether it may be deleted. A job's letter needs nothing: unfinished jobs are always watched.
+    async fn revive_named(&self, letters: &[Received]) -> Result<Vec<bool>> {
         let row = |wake: Wake| match wake.subject {
-            Subject::Row { id, .. } => Some(id),
+            Subject::Row { id, .. } => Some(Key::from(id)),
             Subject::Job(_) => None,
         };
-        let ids: std::collections::BTreeSet<_> =
-            letters.iter().flat_map(|letter| Wake::all_in(&letter.body)).filter_map(row).collect();
-        self.revive(self.store.get_all(ids).await?).await
+        let named: Vec<Vec<Key>> =
+            letters.iter().map(|letter| Wake::all_in(&letter.body).filter_map(row).collect()).collect();
+        let (rows, unreadable) = self.readable_rows(&named.concat()).await?;
+        self.revive(rows).await?;
+        Ok(named.iter().map(|keys| !keys.iter().any(|key| unreadable.contains(key))).collect())
+    }
+
+    /// Each row once. The keys of those that cannot be read come apart, so that they hold up no others.
+    async fn readable_rows(&self, keys: &[Key]) -> Result<(Vec<Stored<Dispatch>>, Vec<Key>)> {
+        let found = self.store.read(keys).await?;
+        let (mut rows, mut unreadable, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        for key in keys.iter().filter(|key| seen.insert(*key)) {
+            match reported(found.open(key.clone())) {
+                Some(row) => rows.extend(row),
+                None => unreadable.push(key.clone()),
+            }
+        }
+        Ok((rows, unreadable))
     }
 
     /// Scans the whole ledger, for when messages are gone: after a purged queue or a restored table.

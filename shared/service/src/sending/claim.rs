@@ -53,7 +53,8 @@ enum Intent {
 
 impl Service {
     pub(super) async fn claim(&self, calls: &BTreeMap<DispatchId, Call>, batch: &Batch<'_>) -> Result<Claimed> {
-        let (found, rows, webhooks) = self.read_batch(calls).await?;
+        let found = self.read_batch(calls).await?;
+        let (rows, webhooks, mut undone) = open_rows(calls, &found);
         let now = self.now();
         let webhook_of = |row: &Dispatch| webhooks.get(&row.webhook).map(|webhook| &webhook.value);
         let step = |row: &Dispatch| row.step(calls[&row.id].wake.generation, webhook_of(row), now);
@@ -78,7 +79,7 @@ impl Service {
         };
         let results = self.store.update_all(rows, advance).await;
 
-        let (mut sends, mut passed_over, mut undone) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut sends, mut passed_over) = (Vec::new(), Vec::new());
         for ((id, result), moved) in ids.into_iter().zip(results).zip(moved) {
             let Some(row) = reported(result) else {
                 undone.push(id);
@@ -109,21 +110,12 @@ impl Service {
     }
 
     /// One read for the rows, their webhooks and their payloads.
-    async fn read_batch(&self, calls: &BTreeMap<DispatchId, Call>) -> Result<(Found, Vec<Stored<Dispatch>>, Webhooks)> {
+    async fn read_batch(&self, calls: &BTreeMap<DispatchId, Call>) -> Result<Found> {
         let keys = calls.values().flat_map(|call| match call.wake.subject {
             Subject::Row { id, webhook, event } => vec![Key::from(id), webhook.into(), event.into()],
             Subject::Job(_) => Vec::new(),
         });
-        let found = self.store.read(&keys.collect::<Vec<_>>()).await?;
-        let (mut rows, mut webhooks) = (Vec::new(), Webhooks::new());
-        for id in calls.keys() {
-            let Some(row) = found.open::<Dispatch>(*id)? else { continue };
-            if !webhooks.contains_key(&row.webhook) {
-                webhooks.extend(found.open(row.webhook)?.map(|webhook| (row.webhook, webhook)));
-            }
-            rows.push(row);
-        }
-        Ok((found, rows, webhooks))
+        Ok(self.store.read(&keys.collect::<Vec<_>>()).await?)
     }
 
     /// A row that gets no intent is left as it is, and its message comes back.
@@ -171,4 +163,19 @@ impl Service {
         }
         intents
     }
+}
+
+/// The rows, their webhooks, and the ids of rows that cannot be read or whose webhook cannot. Those hold up no others.
+fn open_rows(calls: &BTreeMap<DispatchId, Call>, found: &Found) -> (Vec<Stored<Dispatch>>, Webhooks, Vec<DispatchId>) {
+    let (mut rows, mut webhooks) = (Vec::new(), Webhooks::new());
+    let mut open = |id| -> Result<()> {
+        let Some(row) = found.open::<Dispatch>(id)? else { return Ok(()) };
+        if !webhooks.contains_key(&row.webhook) {
+            webhooks.extend(found.open(row.webhook)?.map(|webhook| (row.webhook, webhook)));
+        }
+        rows.push(row);
+        Ok(())
+    };
+    let unreadable = calls.keys().copied().filter(|id| reported(open(*id)).is_none()).collect();
+    (rows, webhooks, unreadable)
 }
