@@ -15,7 +15,8 @@ use tokio::time::Instant;
 const MAX_CALLS_IN_A_COMMIT: usize = 64;
 
 /// Does a call's work, and returns what answers the caller once that work is committed.
-type Work = Box<dyn FnOnce(&Storage) -> Box<dyn FnOnce()> + Send>;
+type Work = Box<dyn FnOnce(&Storage) -> Answer + Send>;
+type Answer = Box<dyn FnOnce()>;
 
 pub(crate) struct Tables {
     calls: mpsc::UnboundedSender<Work>,
@@ -40,10 +41,7 @@ impl Tables {
             }
         }
         // Dynoxide commits each statement of a batch, which doubles its cost. Savepoints replace its transactions.
-        storage.conn().authorizer(Some(|context: AuthContext<'_>| match context.action {
-            AuthAction::Transaction { .. } => Authorization::Ignore,
-            _ => Authorization::Allow,
-        }));
+        treat_transactions(&storage, Authorization::Ignore);
         let (calls, waiting) = mpsc::unbounded_channel();
         let lag = Arc::<Mutex<_>>::default();
         tokio::spawn(serve(storage, waiting, lag.clone()));
@@ -65,7 +63,7 @@ impl Tables {
             let result = atomically(storage, || finish(action(storage)));
             Box::new(|| drop(answer.send(result)))
         }));
-        answered.await.map_err(|_| DynoxideError::InternalServerError("the tables could not be written".into()))?
+        answered.await.map_err(|_| not_written())?
     }
 }
 
@@ -78,12 +76,37 @@ async fn serve(storage: Storage, mut waiting: mpsc::UnboundedReceiver<Work>, lag
     let mut calls = Vec::new();
     while waiting.recv_many(&mut calls, MAX_CALLS_IN_A_COMMIT).await > 0 {
         let began = Instant::now();
-        match atomically(&storage, || Ok(calls.drain(..).map(|work| work(&storage)).collect::<Vec<_>>())) {
+        match commit(&storage, std::mem::take(&mut calls)) {
             Ok(answers) => answers.into_iter().for_each(|answer| answer()),
             Err(error) => tracing::error!(cause = %error, "fault"),
         }
         *lag.lock() = began.elapsed();
     }
+}
+
+/// All of the calls or none, and no transaction is left open for later calls to be lost in.
+fn commit(storage: &Storage, calls: Vec<Work>) -> dynoxide::Result<Vec<Answer>> {
+    let in_transaction = || !storage.conn().is_autocommit();
+    // On a full disk, SQLite may roll the whole transaction back by itself.
+    let perform = |work: Work| Some(work(storage)).filter(|_| in_transaction()).ok_or_else(not_written);
+    let answers = atomically(storage, || calls.into_iter().map(perform).collect());
+    if in_transaction() {
+        treat_transactions(storage, Authorization::Allow);
+        storage.conn().execute_batch("ROLLBACK").expect("the tables can be neither written nor rolled back");
+        treat_transactions(storage, Authorization::Ignore);
+    }
+    answers
+}
+
+fn treat_transactions(storage: &Storage, treatment: Authorization) {
+    storage.conn().authorizer(Some(move |context: AuthContext<'_>| match context.action {
+        AuthAction::Transaction { .. } => treatment,
+        _ => Authorization::Allow,
+    }));
+}
+
+fn not_written() -> DynoxideError {
+    DynoxideError::InternalServerError("the tables could not be written".into())
 }
 
 fn atomically<T>(storage: &Storage, work: impl FnOnce() -> dynoxide::Result<T>) -> dynoxide::Result<T> {
@@ -95,4 +118,34 @@ fn atomically<T>(storage: &Storage, work: impl FnOnce() -> dynoxide::Result<T>) 
     }
     run("RELEASE work")?;
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sql(statements: &'static str) -> Work {
+        Box::new(move |storage| {
+            let _refused = atomically(storage, || Ok(storage.conn().execute_batch(statements)?));
+            Box::new(|| ())
+        })
+    }
+
+    #[test]
+    fn a_group_that_cannot_be_committed_leaves_nothing_and_later_groups_are_committed() {
+        let refused_at_commit = "INSERT INTO t VALUES (2, 99)";
+        let rolled_back_by_sqlite = "INSERT OR ROLLBACK INTO t VALUES (1, NULL)";
+        for failing in [refused_at_commit, rolled_back_by_sqlite] {
+            let storage = Storage::memory().unwrap();
+            let table = "CREATE TABLE t (id PRIMARY KEY, parent REFERENCES t DEFERRABLE INITIALLY DEFERRED)";
+            storage.conn().execute_batch(&format!("PRAGMA foreign_keys = ON; {table}")).unwrap();
+            treat_transactions(&storage, Authorization::Ignore);
+
+            let group = ["INSERT INTO t VALUES (1, NULL)", failing, "INSERT INTO t VALUES (3, NULL)"];
+            assert!(commit(&storage, group.map(sql).into()).is_err());
+            assert!(commit(&storage, vec![sql("INSERT INTO t VALUES (4, NULL)")]).is_ok());
+            let ids: String = storage.conn().query_row("SELECT group_concat(id) FROM t", [], |row| row.get(0)).unwrap();
+            assert_eq!((ids.as_str(), storage.conn().is_autocommit()), ("4", true));
+        }
+    }
 }
