@@ -84,6 +84,7 @@ pub fn run(args: &Args, out: Output) -> Result<()> {
     table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
     output::print(&table.trim_fmt())?;
     out.hint("Computed at us-east-1 list prices, with no free tier. A quiet queue has one message in each batch.");
+    out.hint("A full batch has ten merchants' events. One merchant's events cost less when they arrive together.");
     Ok(())
 }
 
