@@ -38,7 +38,7 @@ impl Tokens {
         if let Some(asked) = latest.get(&webhook).filter(usable) {
             return asked.clone();
         }
-        if latest.len() >= MAX_CACHED {
+        if latest.len() >= MAX_CACHED && !latest.contains_key(&webhook) {
             latest.clear();
         }
         let asked = Arc::new(Asked { client: client.clone(), result: OnceCell::new() });
