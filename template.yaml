@@ -45,7 +45,12 @@ Parameters:
     Type: String
     Default: none
     AllowedPattern: "^(none|[0-9a-fA-F:./, ]+)$"
-    Description: Private networks that subscribers may be in, as CIDR blocks between commas. Plain http may reach them.
+    Description: Private networks at which staff may aim a webhook, as CIDR blocks between commas. Plain http may reach them.
+  MerchantNetworks:
+    Type: String
+    Default: none
+    AllowedPattern: "^(none|[0-9a-fA-F:./, ]+)$"
+    Description: Private networks at which merchants may aim their own webhooks too.
   ApiRateLimit:
     Type: Number
     Default: 1000
@@ -107,6 +112,7 @@ Globals:
         DATA_KEY_ARN: !GetAtt DataKey.Id
         RETENTION_DAYS: !Ref RetentionDays
         ALLOWED_NETWORKS: !Ref AllowedNetworks
+        MERCHANT_NETWORKS: !Ref MerchantNetworks
         QUEUE_DELAY_MAX_SECONDS: !Ref QueueDelayMaxSeconds
         INGEST_QUEUE_URL: !Ref IngestQueue
         DELIVERY_QUEUE_URL: !Ref DeliveryQueue

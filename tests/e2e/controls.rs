@@ -161,7 +161,7 @@ async fn rows_sent_together_share_one_request_for_a_token_whatever_its_result() 
 
 #[tokio::test]
 async fn a_token_url_is_under_the_address_guard_at_connection() {
-    let w = World::with_parameter("AllowedNetworks", "127.0.0.1").await;
+    let w = World::with_networks("127.0.0.1").await;
     w.dns.point_at_loopback("auth.test", 2);
     w.hook_with(
         "m",

@@ -166,7 +166,7 @@ async fn dns_that_fails_once_and_then_answers_ends_in_success_over_https() {
 
 #[tokio::test]
 async fn a_name_that_resolves_to_a_forbidden_address_is_blocked_at_connection() {
-    let w = World::with_parameter("AllowedNetworks", "none").await;
+    let w = World::with_networks("none").await;
     w.dns.point_at_loopback("rebound.hooks.test", 1);
     let hook =
         w.hook_with("m", json!({"url": format!("https://rebound.hooks.test:{}/m", w.receiver.address.port())})).await;

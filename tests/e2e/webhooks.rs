@@ -6,7 +6,7 @@ const SECRET: &str = "whsec_MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIz";
 
 #[tokio::test]
 async fn forbidden_urls_are_refused_when_saved() {
-    let w = World::with_parameter("AllowedNetworks", "none").await;
+    let w = World::with_networks("none").await;
     let hook = w.hook_with("m", json!({"url": " HTTPS://Example.com/in#part "})).await;
     assert_eq!(w.webhook(&hook).await["url"], "https://example.com/in");
     let forbidden = [

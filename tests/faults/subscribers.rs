@@ -56,12 +56,12 @@ impl Transport for Subscribers {
         tokio::time::sleep(if status == TIMEOUT { timeout } else { latency }).await;
         let headers = [(http::header::RETRY_AFTER, 200.into())].into_iter().collect();
         match status {
-            TIMEOUT => Err(Failure::Theirs(ErrorClass::Timeout, "no answer".into())),
+            TIMEOUT => Err(Failure::theirs(ErrorClass::Timeout, "no answer".into())),
             _ => Ok(Answer { status, headers, body: br#"{"access_token":"t"}"#.into(), latency }),
         }
     }
 
-    async fn reaches_without_tls(&self, _: &str) -> bool {
+    async fn reaches_without_tls(&self, _: &str, _: hookledger_core::address::Party) -> bool {
         false
     }
 }

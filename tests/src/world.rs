@@ -65,13 +65,18 @@ impl World {
         Self::with(|options| drop(options.parameters.insert(name.into(), value.into()))).await
     }
 
+    /// Staff may aim webhooks at `networks`, and merchants at no private network.
+    pub async fn with_networks(networks: &str) -> Self {
+        Self::with(|options| options.parameters = [("AllowedNetworks".into(), networks.into())].into()).await
+    }
+
     pub async fn with(adjust: impl FnOnce(&mut Options)) -> Self {
         logs::install(JsonLines::new(STACK, |line: &Line| {
             Meter::logged(line.to_json().len());
             LOGS.lock().extend(line.to_json());
         }));
         let (network, dns) = (Arc::new(WatchedNetwork::default()), Arc::new(FakeDns::default()));
-        let parameters = [("AllowedNetworks".to_owned(), "127.0.0.0/8".to_owned())].into();
+        let parameters = ["AllowedNetworks", "MerchantNetworks"].map(|name| (name.into(), "127.0.0.0/8".into())).into();
         let mut options =
             Options { parameters, network: Some(network.clone()), lookup: Some(dns.clone()), ..Options::default() };
         adjust(&mut options);

@@ -1,5 +1,6 @@
 //! Who may do what.
 
+use crate::address::Party;
 use crate::digest::fingerprint;
 use crate::id::{KeyId, Uid};
 use crate::time::Time;
@@ -80,6 +81,10 @@ impl Actor {
 
     pub fn system() -> Self {
         Self { name: Self::SYSTEM.into(), role: Role::Admin, merchant_id: None, key: None }
+    }
+
+    pub fn party(&self) -> Party {
+        if self.role.is_merchant() { Party::Merchant } else { Party::Staff }
     }
 
     pub fn sees(&self, merchant_id: &str) -> bool {

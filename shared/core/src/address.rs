@@ -1,7 +1,7 @@
 //! The address guard: which IP addresses a subscriber may have.
 
 use ipnet::IpNet;
-use std::{net::IpAddr, str::FromStr, sync::LazyLock};
+use std::{fmt, net::IpAddr, str::FromStr, sync::LazyLock};
 
 /// IANA's special-purpose blocks, and multicast. IPv6 outside `2000::/3` is refused as a whole,
 /// which covers the mapped and NAT64 spellings of IPv4 addresses.
@@ -17,6 +17,37 @@ static NOT_PUBLIC: LazyLock<Networks> = LazyLock::new(|| {
 #[derive(Clone, Debug, Default)]
 pub struct Networks(Vec<IpNet>);
 
+crate::named_enum! {
+    /// Who did something to a webhook.
+    #[derive(Default)]
+    pub enum Party {
+        #[default]
+        Staff = "staff",
+        Merchant = "merchant",
+    }
+}
+
+/// The private networks that a URL may lead to. They depend on who set the URL.
+#[derive(Clone, Debug, Default)]
+pub struct AddressPolicy {
+    staff: Networks,
+    merchants: Networks,
+}
+
+impl AddressPolicy {
+    /// Staff may also use the merchants' networks.
+    pub fn new(staff: Networks, merchants: Networks) -> Self {
+        Self { staff: Networks([&staff.0[..], &merchants.0].concat()), merchants }
+    }
+
+    pub fn of(&self, party: Party) -> &Networks {
+        match party {
+            Party::Staff => &self.staff,
+            Party::Merchant => &self.merchants,
+        }
+    }
+}
+
 impl Networks {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -26,8 +57,21 @@ impl Networks {
         self.0.iter().any(|network| network.contains(&address))
     }
 
+    /// Those that lie within this machine.
+    pub fn loopback(&self) -> Self {
+        let is_loopback = |network: &IpNet| network.network().is_loopback() && network.broadcast().is_loopback();
+        Self(self.0.iter().copied().filter(is_loopback).collect())
+    }
+
     pub fn permit(&self, address: IpAddr, tls: bool) -> bool {
         self.contains(address) || tls && !NOT_PUBLIC.contains(address)
+    }
+}
+
+impl fmt::Display for Networks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let networks: Vec<_> = self.0.iter().map(IpNet::to_string).collect();
+        f.write_str(&if networks.is_empty() { "none".into() } else { networks.join(",") })
     }
 }
 

@@ -20,6 +20,8 @@ crate::named_enum! {
         WebhookDeleted = "webhook.deleted",
         WebhookActivated = "webhook.activated",
         WebhookDisabled = "webhook.disabled",
+        WebhookHeld = "webhook.held",
+        WebhookTested = "webhook.tested",
         SecretRotated = "webhook.secret_rotated",
         JobStarted = "job.started",
         JobCancelled = "job.cancelled",
@@ -27,6 +29,7 @@ crate::named_enum! {
         KeyDeleted = "key.deleted",
         PortalLinkCreated = "portal_link.created",
         RejectedRedriven = "rejected.redriven",
+        RejectedDiscarded = "rejected.discarded",
     }
 }
 

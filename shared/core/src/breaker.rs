@@ -2,9 +2,11 @@
 //!
 //! The streak holds the deliveries' ids rather than a number, so counting one twice changes nothing.
 
+use crate::cause::Cause;
 use crate::dispatch::{Dispatch, State};
 use crate::id::DispatchId;
 use crate::time::Time;
+use crate::verdict::ErrorClass;
 use serde::{Deserialize, Serialize};
 
 pub const THRESHOLD: usize = 20;
@@ -23,6 +25,17 @@ pub struct Breaker {
     /// A replay failed, so the next success is worth a write: it is the evidence of a fix.
     #[serde(skip_serializing_if = "Option::is_none")]
     replay_failed_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_failure: Option<FailedAttempt>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailedAttempt {
+    pub delivery: DispatchId,
+    /// When it ended.
+    pub at: Time,
+    pub class: ErrorClass,
+    pub cause: Option<Cause>,
 }
 
 /// A delivery that ended terminal or exhausted, with the times of its last attempt.
@@ -52,6 +65,10 @@ impl Breaker {
 
     pub fn failing_since(&self) -> Option<Time> {
         self.streak.iter().map(|loss| loss.ended_at).min()
+    }
+
+    pub fn last_failure(&self) -> Option<FailedAttempt> {
+        self.last_failure
     }
 
     pub fn fixed_since(&self, time: Time) -> bool {

@@ -1,6 +1,7 @@
 //! A row of the ledger: one event on its way to one webhook. [`crate::transition`] moves it.
 
 use crate::audit::AuditEntry;
+use crate::cause::Cause;
 use crate::event::{Event, Header, Route, Target};
 use crate::id::{ApprovalId, DispatchId, JobId, Uid, WebhookId};
 use crate::rate_limit::Turn;
@@ -85,6 +86,9 @@ pub struct Dispatch {
     #[serde(default, skip_serializing_if = "is_default")]
     pub lane: u8,
     pub state: State,
+    /// Set on a marker when nobody knows yet whether the webhook wants the event.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undecided: bool,
     /// Rises whenever the row needs a new wake-up, which makes the earlier ones stale.
     #[serde(rename = "gen", default, skip_serializing_if = "is_default")]
     pub generation: u32,
@@ -152,6 +156,8 @@ pub struct Attempt {
     pub latency_ms: u32,
     #[serde(rename = "got")]
     pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
     pub url: String,
     pub status: DeliveryStatus,
     #[serde(rename = "next", default, skip_serializing_if = "Option::is_none")]
@@ -205,7 +211,8 @@ impl Dispatch {
             event: event.header.clone(),
             payload_hash: payload_hash.to_owned(),
             lane: target.lane,
-            state: if target.route == Route::Missed { State::Missed } else { State::Pending },
+            state: if target.route == Route::Send { State::Pending } else { State::Missed },
+            undecided: target.route == Route::Undecided,
             generation: 0,
             updated_at: event.created_at,
             attempts: 0,

@@ -2,10 +2,9 @@
 
 use crate::envelope::Envelope;
 use crate::id::{DispatchId, Uid, WebhookId};
+use crate::routing::{self, Subscriber};
 use crate::time::Time;
-use crate::webhook::Webhook;
 use serde::{Deserialize, Serialize};
-use std::cell::LazyCell;
 
 /// Where an event is stored: the hash of its merchant and id, then of its CloudEvents source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -72,27 +71,15 @@ pub enum Route {
     /// The webhook was disabled. Recover can still deliver it.
     Missed,
     Filtered,
+    /// The webhook could not be read, or its filter was too costly. Recover decides, and delivers it if it is wanted.
+    Undecided,
 }
 
 impl Event {
-    /// Routes `envelope` to its merchant's `webhooks`, and returns the event with its payload.
-    pub fn accept(envelope: Envelope, webhooks: &[Webhook], now: Time, expires_at: Time) -> (Self, String) {
+    /// Routes `envelope` to its merchant's webhooks, and returns the event with its payload.
+    pub fn accept(envelope: Envelope, subscribers: &[Subscriber], now: Time, expires_at: Time) -> (Self, String) {
         let Envelope { merchant_id, event_type, id, source, message_id, request_id, session_id, payload } = envelope;
-        let parsed = LazyCell::new(|| serde_json::from_str(&payload).ok());
-        let target = |webhook: &Webhook| {
-            // Valid JSON that has no value form, such as the number 1e999, is delivered rather than dropped.
-            let excluded = webhook.controls.filter.as_ref().is_some_and(|filter| {
-                parsed.as_ref().is_some_and(|payload: &serde_json::Value| !filter.matches(payload))
-            });
-            let route = match (excluded, webhook.is_active()) {
-                (true, _) => Route::Filtered,
-                (false, true) => Route::Send,
-                (false, false) => Route::Missed,
-            };
-            Target { webhook: webhook.id, route, lane: Uid::random().shard(webhook.lanes) }
-        };
-        let subscribed = webhooks.iter().filter(|webhook| !webhook.is_deleted() && webhook.events.matches(&event_type));
-        let targets = subscribed.map(target).collect();
+        let targets = routing::targets(subscribers, &event_type, &payload);
         let id = id.or(message_id).unwrap_or_else(|| format!("evt_{}", Uid::random().at(now)));
         let header = Header { merchant_id, event_type, id, source, request_id, session_id, expires_at };
         (Self { header, created_at: now, targets }, payload)

@@ -40,13 +40,29 @@ enum Part {
     Whole,
 }
 
+/// An event's payload, read once for all the filters that look at it.
+pub struct Payload(Option<Value>);
+
+impl Payload {
+    /// `filters` is how many will look at it.
+    pub fn new(json: &str, filters: usize) -> Self {
+        Self(if filters == 0 { None } else { serde_json::from_str(json).ok() })
+    }
+}
+
 impl Filter {
-    pub fn matches(&self, payload: &Value) -> bool {
-        self.root.matches(Some(payload))
+    /// `None` when it could not be decided.
+    pub fn matches(&self, payload: &Payload) -> Option<bool> {
+        payload.0.as_ref().map(|value| self.root.matches(Some(value)))
     }
 
-    pub fn source(&self) -> &Value {
-        &self.source
+    pub fn source(&self) -> Value {
+        self.source.clone()
+    }
+
+    /// The most memory that it keeps.
+    pub fn heap_bytes(&self) -> usize {
+        self.source.to_string().len() * 128
     }
 }
 

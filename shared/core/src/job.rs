@@ -62,6 +62,20 @@ impl Plan {
     }
 }
 
+/// How the deliveries that a job queued stood after its attempt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Results {
+    pub delivered: u64,
+    /// The attempt failed, and an automatic retry was scheduled.
+    pub retrying: u64,
+    /// The attempt failed, and no retry follows.
+    pub failed: u64,
+    /// They were left waiting for their turn under a rate limit.
+    pub waiting: u64,
+    /// For a reactivation: the webhooks whose recovery stopped early.
+    pub recoveries_stopped: u64,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
     pub id: JobId,
@@ -82,6 +96,8 @@ pub struct Job {
     pub backfilled: u64,
     pub activated: u64,
     pub skipped: BTreeMap<String, u64>,
+    #[serde(default)]
+    pub results: Results,
     /// Rises with each step, which makes earlier wake-ups stale.
     pub generation: u32,
     /// It has ended, and `recover.finished` has yet to be published.
@@ -107,6 +123,7 @@ impl Job {
             backfilled: 0,
             activated: 0,
             skipped: BTreeMap::new(),
+            results: Results::default(),
             generation: 0,
             owes_announcement: false,
             updated_at: now,

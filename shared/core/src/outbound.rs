@@ -1,5 +1,6 @@
 //! The request that a subscriber receives.
 
+use crate::address::Party;
 use crate::controls::BodyStyle;
 use crate::endpoint;
 use crate::event::Header;
@@ -28,17 +29,19 @@ pub struct Message<'a> {
 pub struct Post {
     /// Without user and password.
     pub url: Url,
+    /// Who set the URL, which decides the networks that it may lead to.
+    pub set_by: Party,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
 impl Post {
-    pub fn new(mut url: Url, content_type: &'static str, body: Vec<u8>) -> Self {
+    pub fn new(mut url: Url, set_by: Party, content_type: &'static str, body: Vec<u8>) -> Self {
         let basic = endpoint::take_basic_auth(&mut url);
         let mut headers = HeaderMap::with_capacity(8);
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
         headers.insert(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
-        let mut post = Self { url, headers, body };
+        let mut post = Self { url, set_by, headers, body };
         if let Some(basic) = basic {
             post.set("authorization", &basic);
         }
@@ -81,7 +84,7 @@ impl<'a> Message<'a> {
 
     /// `now` decides which secrets sign. `timestamp` is the real time, which the subscriber checks.
     pub fn sign(&self, url: Url, credentials: &Credentials, style: BodyStyle, now: Time, timestamp: u64) -> Post {
-        let mut post = Post::new(url, "application/json", self.body(style));
+        let mut post = Post::new(url, credentials.set_by.url, "application/json", self.body(style));
         for (name, value) in &credentials.headers {
             post.set(name, value);
         }

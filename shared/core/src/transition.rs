@@ -2,6 +2,7 @@
 
 use crate::backoff::{self, MAX_ATTEMPTS, SWEEP_GRACE};
 use crate::breaker::Loss;
+use crate::cause::Cause;
 use crate::dispatch::{Attempt, DeliveryStatus, Dispatch, Evidence, Lease, Owed, State};
 use crate::id::Uid;
 use crate::merchant::OPERATIONS;
@@ -32,6 +33,7 @@ pub enum Step {
 #[derive(Clone, Debug)]
 pub struct Report {
     pub outcome: Outcome,
+    pub cause: Option<Cause>,
     pub started_at: Time,
     pub ended_at: Time,
     pub retry_after: Option<String>,
@@ -39,6 +41,11 @@ pub struct Report {
 }
 
 impl Report {
+    /// An outcome that took no time, with nothing more known about it.
+    pub fn new(outcome: Outcome, at: Time) -> Self {
+        Self { outcome, cause: None, started_at: at, ended_at: at, retry_after: None, evidence: Evidence::default() }
+    }
+
     pub fn latency_ms(&self) -> u32 {
         self.ended_at.since(self.started_at).as_millis().try_into().unwrap_or(u32::MAX)
     }
@@ -110,8 +117,8 @@ impl Dispatch {
         let State::Delivering(lease) = &self.state else { return };
         let evidence =
             Evidence { error: Some("the sender stopped before it recorded a result".into()), ..Evidence::default() };
-        let (outcome, at) = (Outcome::NoAnswer(ErrorClass::Interrupted), lease.started_at);
-        self.finish(Report { outcome, started_at: at, ended_at: at, retry_after: None, evidence }, webhook, now);
+        let report = Report::new(Outcome::NoAnswer(ErrorClass::Interrupted), lease.started_at);
+        self.finish(Report { evidence, ..report }, webhook, now);
     }
 
     /// Records the result of the POST in flight. `webhook` is as it stands after the POST.
@@ -150,6 +157,7 @@ impl Dispatch {
             started_at: report.started_at,
             latency_ms: report.latency_ms(),
             outcome: report.outcome,
+            cause: report.cause,
             url: lease.url,
             status: self.delivery_status(),
             next_retry_at: self.next_retry_at(),
@@ -171,6 +179,7 @@ impl Dispatch {
         let wait = match report.outcome.verdict() {
             Verdict::Delivered => return State::Delivered,
             Verdict::Retry(ErrorClass::Interrupted) => scheduled.map(|_| Duration::ZERO),
+            Verdict::Retry(_) if report.cause == Some(Cause::StaleConnection) => scheduled.map(|_| Duration::ZERO),
             Verdict::Retry(_) => {
                 let honored = controls.is_some_and(|controls| controls.honor_retry_after)
                     && matches!(report.outcome, Outcome::Status(429 | 503));

@@ -1,5 +1,6 @@
 //! A webhook, and the changes to it that the rules care about.
 
+use crate::address::Party;
 use crate::breaker::Breaker;
 use crate::controls::{Controls, OAuth2};
 use crate::id::WebhookId;
@@ -49,6 +50,11 @@ pub struct Webhook {
     /// The [`Credentials`], encrypted.
     pub sealed: String,
     pub standing: Standing,
+    /// The person who switched it off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disabler: Option<Disabler>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old_secret_signs_until: Option<Time>,
     /// It was imported without a usable secret.
     pub needs_rotation: bool,
     /// Rises with each activation, URL change and rotation. Failures claimed under an older one do not count.
@@ -59,6 +65,12 @@ pub struct Webhook {
     /// Changes of standing that have yet to be announced.
     pub owed: Vec<Switch>,
     pub updated_at: Time,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Disabler {
+    pub party: Party,
+    pub name: String,
 }
 
 /// The webhook was switched on (no reason) or off.
@@ -83,6 +95,17 @@ pub struct Credentials {
     pub oauth2: Option<OAuth2>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub legacy_signature: Option<LegacySignature>,
+    #[serde(default)]
+    pub set_by: SetBy,
+}
+
+/// Who set each part of the [`Credentials`]. What was set before this was recorded counts as staff's.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SetBy {
+    pub url: Party,
+    pub oauth2: Party,
+    /// The custom headers whose values a merchant gave.
+    pub merchant_headers: Vec<String>,
 }
 
 impl Credentials {
@@ -96,6 +119,7 @@ impl Credentials {
             headers: BTreeMap::new(),
             oauth2: None,
             legacy_signature: None,
+            set_by: SetBy::default(),
         }
     }
 
@@ -128,6 +152,8 @@ impl Webhook {
             controls: Controls::default(),
             sealed: String::new(),
             standing: Standing::Active,
+            disabler: None,
+            old_secret_signs_until: None,
             needs_rotation: false,
             epoch: 0,
             breaker: Breaker::default(),
@@ -150,6 +176,13 @@ impl Webhook {
             Standing::Disabled { at, reason } => Some((at, reason)),
             _ => None,
         }
+    }
+
+    /// Where a manual disable does not say who made it, it counts as staff's.
+    pub fn disabled_by(&self) -> Option<Party> {
+        let (_, reason) = self.disabled()?;
+        let recorded = self.disabler.as_ref().map(|disabler| disabler.party);
+        recorded.or((reason == DisabledReason::Manual).then_some(Party::Staff))
     }
 
     pub fn credentials(&self, key: &DataKey) -> Option<Credentials> {

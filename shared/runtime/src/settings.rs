@@ -2,7 +2,7 @@
 
 use crate::Environment;
 use anyhow::{Context, Result, ensure};
-use hookledger_core::address::Networks;
+use hookledger_core::address::{AddressPolicy, Networks};
 use hookledger_core::time::DAY;
 use hookledger_queue::QueueSettings;
 use std::time::Duration;
@@ -14,7 +14,7 @@ pub struct Settings {
     pub audit_table: String,
     pub data_key_arn: String,
     pub retention: Duration,
-    pub allowed_networks: Networks,
+    pub allowed_networks: AddressPolicy,
     /// PEM certificates to trust beside the public roots.
     pub extra_roots: Option<String>,
     pub queues: QueueSettings,
@@ -27,14 +27,16 @@ impl Settings {
             |name: &str| text(name)?.trim().parse::<u32>().with_context(|| format!("{name} is not a whole number"));
         let max_delay = number("QUEUE_DELAY_MAX_SECONDS")?;
         ensure!(max_delay <= 900, "QUEUE_DELAY_MAX_SECONDS is above 900, the longest delay that SQS allows");
-        let networks = environment("ALLOWED_NETWORKS").unwrap_or_default().parse();
+        let networks = |name: &'static str| {
+            environment(name).unwrap_or_default().parse::<Networks>().map_err(anyhow::Error::msg).context(name)
+        };
         Ok(Self {
             stack: text("STACK_NAME")?,
             ledger_table: text("LEDGER_TABLE")?,
             audit_table: text("AUDIT_TABLE")?,
             data_key_arn: text("DATA_KEY_ARN")?,
             retention: DAY * number("RETENTION_DAYS")?,
-            allowed_networks: networks.map_err(anyhow::Error::msg).context("ALLOWED_NETWORKS")?,
+            allowed_networks: AddressPolicy::new(networks("ALLOWED_NETWORKS")?, networks("MERCHANT_NETWORKS")?),
             extra_roots: environment("EXTRA_ROOTS_PEM").filter(|pem| !pem.trim().is_empty()),
             queues: QueueSettings {
                 ingest_url: text("INGEST_QUEUE_URL")?,

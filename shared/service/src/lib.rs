@@ -16,7 +16,7 @@ pub use error::{Error, Result};
 pub use hookledger_queue::Received;
 pub use sweep::Repaired;
 
-use hookledger_core::{address::Networks, seal::DataKey, time::Time};
+use hookledger_core::{address::AddressPolicy, seal::DataKey, time::Time};
 use hookledger_queue::Queues;
 use hookledger_store::Store;
 use hookledger_transport::Transport;
@@ -50,7 +50,7 @@ pub struct Parts {
     pub clock: Arc<dyn Clock>,
     pub key_source: Box<dyn KeySource>,
     pub retention: Duration,
-    pub allowed_networks: Networks,
+    pub allowed_networks: AddressPolicy,
 }
 
 /// One run of a function.
@@ -74,7 +74,7 @@ pub struct Service {
     clock: Arc<dyn Clock>,
     key_source: Box<dyn KeySource>,
     retention: Duration,
-    allowed_networks: Networks,
+    allowed_networks: AddressPolicy,
     data_key: OnceCell<DataKey>,
     directory: webhooks::Directory,
     publishers: access::RecentKeys,

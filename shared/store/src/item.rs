@@ -99,4 +99,9 @@ impl Found {
     pub fn open<T: Document>(&self, key: impl Into<Key>) -> Result<Option<Stored<T>>> {
         self.item(key).map(Item::open).transpose()
     }
+
+    /// For lists, which go on without an item that cannot be read.
+    pub fn readable<T: Document>(&self, key: impl Into<Key>) -> Option<Stored<T>> {
+        self.item(key)?.open().ok()
+    }
 }

@@ -3,7 +3,7 @@
 use crate::document::Table;
 use hookledger_core::dispatch::DeliveryStatus;
 use hookledger_core::id::{DispatchId, Uid, WebhookId};
-use hookledger_core::webhook::{DisabledReason, Webhook};
+use hookledger_core::webhook::DisabledReason;
 
 pub(crate) const SHARDS: u8 = 16;
 pub(crate) const MENTION_SHARDS: u8 = 4;
@@ -61,8 +61,8 @@ impl Shelf {
     }
 
     /// All the lanes of one of a webhook's shelves.
-    pub fn lanes(webhook: &Webhook, shelf: fn(WebhookId, u8) -> Self) -> impl Iterator<Item = Self> {
-        (0..webhook.lanes).map(move |lane| shelf(webhook.id, lane))
+    pub fn lanes(webhook: WebhookId, lanes: u8, shelf: fn(WebhookId, u8) -> Self) -> impl Iterator<Item = Self> {
+        (0..lanes).map(move |lane| shelf(webhook, lane))
     }
 
     pub fn rows(webhook: WebhookId, lane: u8) -> Self {

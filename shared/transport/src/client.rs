@@ -3,12 +3,12 @@
 use crate::failure::classify;
 use crate::resolver::{GuardedResolver, Lookup};
 use crate::{Answer, Failure, MAX_BODY_BYTES, Transport};
-use hookledger_core::address::Networks;
+use hookledger_core::address::{AddressPolicy, Party};
 use hookledger_core::endpoint::{is_tls, literal_address};
 use hookledger_core::outbound::Post;
 use hookledger_core::verdict::ErrorClass;
 use reqwest::{Client, Method, Request, redirect, retry};
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 use tokio::time::{Instant, timeout_at};
 
 /// Shorter than any common server's keep-alive, and than the idle time after which Lambda purges a connection.
@@ -20,26 +20,27 @@ const BODY_PATIENCE: Duration = Duration::from_secs(1);
 const LOOKUP_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct HttpTransport {
-    /// Plain `http` may reach fewer addresses, so each scheme has its own resolver.
-    https: Client,
-    http: Client,
-    allowed: Networks,
+    /// Each scheme and each party may reach other addresses, so each pair has its own resolver and its own pool.
+    clients: HashMap<(Party, bool), Client>,
+    allowed: AddressPolicy,
     lookup: Arc<dyn Lookup>,
 }
 
 impl HttpTransport {
-    pub fn new(tls: &rustls::ClientConfig, allowed: Networks, lookup: Arc<dyn Lookup>) -> reqwest::Result<Self> {
-        let client = |is_tls| {
-            Client::builder()
+    pub fn new(tls: &rustls::ClientConfig, allowed: AddressPolicy, lookup: Arc<dyn Lookup>) -> reqwest::Result<Self> {
+        let mut clients = HashMap::new();
+        for (party, is_tls) in Party::ALL.iter().flat_map(|party| [(*party, true), (*party, false)]) {
+            let resolver = GuardedResolver { lookup: lookup.clone(), allowed: allowed.of(party).clone(), tls: is_tls };
+            let client = Client::builder()
                 .tls_backend_preconfigured(tls.clone())
-                .dns_resolver(GuardedResolver { lookup: lookup.clone(), allowed: allowed.clone(), tls: is_tls })
+                .dns_resolver(resolver)
                 .redirect(redirect::Policy::none())
                 .retry(retry::never())
                 .no_proxy()
-                .pool_idle_timeout(MAX_IDLE)
-                .build()
-        };
-        Ok(Self { https: client(true)?, http: client(false)?, allowed, lookup })
+                .pool_idle_timeout(MAX_IDLE);
+            clients.insert((party, is_tls), client.build()?);
+        }
+        Ok(Self { clients, allowed, lookup })
     }
 }
 
@@ -48,16 +49,16 @@ impl Transport for HttpTransport {
     async fn post(&self, post: Post, timeout: Duration) -> Result<Answer, Failure> {
         let tls = is_tls(&post.url);
         // An address in the URL never reaches the resolver.
-        if literal_address(&post.url).is_some_and(|address| !self.allowed.permit(address, tls)) {
-            return Err(Failure::Theirs(ErrorClass::BlockedAddress, "the address is not allowed".into()));
+        if literal_address(&post.url).is_some_and(|address| !self.allowed.of(post.set_by).permit(address, tls)) {
+            return Err(Failure::theirs(ErrorClass::BlockedAddress, "the address is not allowed".into()));
         }
         let mut request = Request::new(Method::POST, post.url);
         *request.headers_mut() = post.headers;
         *request.body_mut() = Some(post.body.into());
 
         let started = Instant::now();
-        let sent = timeout_at(started + timeout, if tls { &self.https } else { &self.http }.execute(request)).await;
-        let late = |_| Failure::Theirs(ErrorClass::Timeout, format!("no answer within {} s", timeout.as_secs()));
+        let sent = timeout_at(started + timeout, self.clients[&(post.set_by, tls)].execute(request)).await;
+        let late = |_| Failure::theirs(ErrorClass::Timeout, format!("no answer within {} s", timeout.as_secs()));
         let mut response = sent.map_err(late)?.map_err(|error| classify(&error))?;
         let latency = started.elapsed();
 
@@ -76,8 +77,8 @@ impl Transport for HttpTransport {
         })
     }
 
-    async fn reaches_without_tls(&self, host: &str) -> bool {
+    async fn reaches_without_tls(&self, host: &str, set_by: Party) -> bool {
         let found = tokio::time::timeout(LOOKUP_PATIENCE, self.lookup.addresses(host)).await;
-        matches!(found, Ok(Ok(addresses)) if addresses.iter().any(|address| self.allowed.contains(*address)))
+        matches!(found, Ok(Ok(addresses)) if addresses.iter().any(|address| self.allowed.of(set_by).contains(*address)))
     }
 }

@@ -22,17 +22,17 @@ pub(crate) fn classify(error: &reqwest::Error) -> Failure {
     }
     if let Some(lookup) = causes().find_map(|cause| cause.downcast_ref::<LookupError>()) {
         let class = if matches!(lookup, LookupError::Blocked) { ErrorClass::BlockedAddress } else { ErrorClass::Dns };
-        return Failure::Theirs(class, lookup.to_string());
+        return Failure::theirs(class, lookup.to_string());
     }
     if let Some(tls) = causes().find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
         // The variant's name, without the host names that its fields hold.
         let name = format!("{tls:?}");
         let name = name.split([' ', '{']).next().unwrap_or_default().trim_end_matches(')').replace('(', ": ");
-        return Failure::Theirs(ErrorClass::Tls, format!("TLS failed: {name}"));
+        return Failure::theirs(ErrorClass::Tls, format!("TLS failed: {name}"));
     }
     match io_errors().next().map(io::Error::kind) {
-        Some(io::ErrorKind::TimedOut) => Failure::Theirs(ErrorClass::Timeout, "the connection timed out".into()),
-        Some(kind) if kind != io::ErrorKind::Other => Failure::Theirs(ErrorClass::Connection, kind.to_string()),
-        _ => Failure::Theirs(ErrorClass::Connection, "the connection ended without an HTTP answer".into()),
+        Some(io::ErrorKind::TimedOut) => Failure::theirs(ErrorClass::Timeout, "the connection timed out".into()),
+        Some(kind) if kind != io::ErrorKind::Other => Failure::theirs(ErrorClass::Connection, kind.to_string()),
+        _ => Failure::theirs(ErrorClass::Connection, "the connection ended without an HTTP answer".into()),
     }
 }

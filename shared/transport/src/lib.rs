@@ -9,6 +9,8 @@ pub use client::HttpTransport;
 pub use resolver::{Lookup, SystemLookup};
 pub use tls::tls_config;
 
+use hookledger_core::address::Party;
+use hookledger_core::cause::Cause;
 use hookledger_core::outbound::Post;
 use hookledger_core::verdict::ErrorClass;
 use std::time::Duration;
@@ -29,9 +31,15 @@ pub struct Answer {
 #[derive(Clone, Debug)]
 pub enum Failure {
     /// The subscriber gave no answer. The text names no URL or address.
-    Theirs(ErrorClass, String),
+    Theirs { class: ErrorClass, cause: Option<Cause>, detail: String },
     /// The request never left, for want of something on our side. It must not cost an attempt.
     Ours(String),
+}
+
+impl Failure {
+    pub fn theirs(class: ErrorClass, detail: String) -> Self {
+        Self::Theirs { class, cause: None, detail }
+    }
 }
 
 #[async_trait::async_trait]
@@ -39,5 +47,5 @@ pub trait Transport: Send + Sync {
     async fn post(&self, post: Post, timeout: Duration) -> Result<Answer, Failure>;
 
     /// Whether `host` resolves into a network that plain `http` may reach.
-    async fn reaches_without_tls(&self, host: &str) -> bool;
+    async fn reaches_without_tls(&self, host: &str, set_by: Party) -> bool;
 }

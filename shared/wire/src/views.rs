@@ -1,20 +1,23 @@
 //! What staff and publishers see.
 
-use crate::merchant_views::Endpoint;
+mod access;
+mod job;
+mod webhook;
+
+pub use access::*;
+pub use job::*;
+pub use webhook::*;
+
 use crate::problem::Problem;
-use hookledger_core::access::{Actor, ApiKey, Role};
 use hookledger_core::advice;
 use hookledger_core::audit::{AuditEntry, Forensics};
 use hookledger_core::dispatch::{Dispatch, LedgerStatus};
 use hookledger_core::event::{Event, Header};
-use hookledger_core::id::{ApprovalId, DispatchId, JobId, KeyId, RejectedId, WebhookId};
-use hookledger_core::job::{Job, JobKind, JobStatus, StopReason};
+use hookledger_core::id::{ApprovalId, DispatchId, RejectedId, WebhookId};
 use hookledger_core::time::Time;
 use hookledger_core::verdict::ErrorClass;
-use hookledger_core::webhook::Webhook;
 use serde::Serialize;
 use serde_json::value::RawValue;
-use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -45,50 +48,6 @@ pub struct Published {
 #[serde(untagged)]
 pub enum PublishResult {
     Accepted(Published),
-    Refused(Problem),
-}
-
-/// The fields beyond a merchant's are left out for merchants.
-#[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct WebhookView {
-    #[serde(flatten)]
-    pub endpoint: Endpoint,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub description: Option<Option<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub external_id: Option<Option<String>>,
-    /// Only in the answer that creates it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub secret: Option<String>,
-}
-
-impl WebhookView {
-    pub fn of(webhook: &Webhook, actor: &Actor) -> Self {
-        let endpoint = Endpoint::of(webhook);
-        if actor.role.is_merchant() {
-            return Self { endpoint, description: None, external_id: None, secret: None };
-        }
-        Self {
-            endpoint: Endpoint { url: webhook.url.clone(), oauth2: webhook.controls.oauth2.clone(), ..endpoint },
-            description: Some(webhook.description.clone()),
-            external_id: Some(webhook.external_id.clone()),
-            secret: None,
-        }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct Imported {
-    #[serde(flatten)]
-    pub webhook: WebhookView,
-    /// False when its `external_id` was already there.
-    pub created: bool,
-}
-
-#[derive(Clone, Debug, Serialize, ToSchema)]
-#[serde(untagged)]
-pub enum ImportResult {
-    Imported(Box<Imported>),
     Refused(Problem),
 }
 
@@ -147,6 +106,8 @@ hookledger_core::named_enum! {
         /// Recover can still deliver it.
         WebhookDisabled = "webhook_disabled",
         Filtered = "filtered",
+        /// The webhook could not be read, or its filter was too costly for this payload. Recover decides.
+        Undecided = "undecided",
         NotSubscribed = "not_subscribed",
         CreatedLater = "created_later",
     }
@@ -275,49 +236,6 @@ pub struct ForensicsView {
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct JobView {
-    pub id: JobId,
-    pub kind: JobKind,
-    pub webhook_id: Option<WebhookId>,
-    /// `done` once everything is queued.
-    pub status: JobStatus,
-    pub stop_reason: Option<StopReason>,
-    pub dry_run: bool,
-    pub rate_per_second: u32,
-    pub replayed: u64,
-    pub backfilled: u64,
-    /// Webhooks, for a job of the kind `reactivate`.
-    pub activated: u64,
-    /// A count for each reason.
-    pub skipped: BTreeMap<String, u64>,
-    /// The time of the latest event it has reached.
-    pub reached: Option<Time>,
-    pub created_at: Time,
-    pub updated_at: Time,
-}
-
-impl JobView {
-    pub fn of(job: &Job) -> Self {
-        Self {
-            id: job.id,
-            kind: job.plan.kind,
-            webhook_id: job.plan.webhook,
-            status: job.status,
-            stop_reason: job.stop_reason,
-            dry_run: job.plan.dry_run,
-            rate_per_second: job.plan.rate_per_second,
-            replayed: job.replayed,
-            backfilled: job.backfilled,
-            activated: job.activated,
-            skipped: job.skipped.clone(),
-            reached: job.cursor.filter(|_| job.plan.webhook.is_some()).map(|cursor| cursor.time()),
-            created_at: job.id.0.time(),
-            updated_at: job.updated_at,
-        }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct RejectedView {
     pub id: RejectedId,
     pub message_id: String,
@@ -326,41 +244,4 @@ pub struct RejectedView {
     /// The whole message.
     pub body: String,
     pub created_at: Time,
-}
-
-#[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct KeyView {
-    pub id: KeyId,
-    pub name: String,
-    pub role: Role,
-    pub merchant_id: Option<String>,
-    pub created_at: Time,
-    /// Only in the answer that creates it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub key: Option<String>,
-}
-
-impl KeyView {
-    pub fn of(key: ApiKey) -> Self {
-        Self {
-            id: key.id,
-            name: key.name,
-            role: key.role,
-            merchant_id: key.merchant_id,
-            created_at: key.created_at,
-            key: None,
-        }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct PortalLink {
-    pub url: String,
-    pub expires_at: Time,
-}
-
-impl PortalLink {
-    pub fn new(origin: &str, token: &str, expires_at: Time) -> Self {
-        Self { url: format!("{origin}/portal/enter?token={token}"), expires_at }
-    }
 }

@@ -11,6 +11,7 @@ mod form;
 mod frame;
 mod guard;
 mod portal;
+mod repair;
 mod session;
 mod settings;
 mod table;
@@ -32,6 +33,7 @@ fn table() -> Table {
         table.area = area;
         session::add(&mut table);
         webhooks::add(&mut table);
+        repair::add(&mut table);
         table.get("/deliveries", deliveries::list);
         match area {
             Area::Console => console::add(&mut table),

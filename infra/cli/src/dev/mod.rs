@@ -23,7 +23,8 @@ pub struct Args {
     /// Any text. Default: one is generated and printed
     #[arg(long, value_name = "KEY")]
     admin_key: Option<String>,
-    /// A private network that subscribers may be in. Repeatable. `none` gives the deployed default
+    /// A private network that subscribers may be in. Repeatable. `none` gives the deployed default.
+    /// Merchants may aim their own webhooks only at those of them that are loopback
     #[arg(long, value_name = "CIDR", default_values = ["127.0.0.0/8", "::1/128"])]
     allow_net: Vec<String>,
     /// Extra roots for subscribers' certificates
@@ -49,7 +50,8 @@ pub async fn run(args: Args) -> Result<()> {
         port: args.port,
         data: (!args.memory).then_some(args.data),
         admin_key: admin_key.clone(),
-        parameters: [("AllowedNetworks".to_owned(), allowed)].into(),
+        parameters: [("AllowedNetworks".into(), allowed), ("MerchantNetworks".into(), networks.loopback().to_string())]
+            .into(),
         extra_roots: args.ca_file.as_ref().map(read).transpose()?,
         ..Options::default()
     };

@@ -1,4 +1,4 @@
-use crate::filter::Filter;
+use crate::filter::{Filter, Payload};
 use serde_json::json;
 
 #[test]
@@ -32,9 +32,10 @@ fn patterns_match_as_in_eventbridge() {
             json!({"live": [false], "$or": [{"amount": [100]}]}),
         ),
     ];
+    let payload = Payload::new(&payload.to_string(), 1);
     for (matching, other) in cases {
-        assert!(Filter::try_from(matching.clone()).unwrap().matches(&payload), "{matching}");
-        assert!(!Filter::try_from(other.clone()).unwrap().matches(&payload), "{other}");
+        assert!(Filter::try_from(matching.clone()).unwrap().matches(&payload).unwrap(), "{matching}");
+        assert!(!Filter::try_from(other.clone()).unwrap().matches(&payload).unwrap(), "{other}");
     }
 }
 

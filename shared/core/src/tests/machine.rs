@@ -1,6 +1,6 @@
 use super::{row_for, seeded, start};
 use crate::access::Actor;
-use crate::dispatch::{Evidence, Owed, State};
+use crate::dispatch::{Owed, State};
 use crate::id::Uid;
 use crate::replay_policy::{Reason, Replay};
 use crate::time::{DAY, SECOND};
@@ -55,7 +55,7 @@ proptest! {
                     Step::Nothing | Step::ComeBackAt(_) => {}
                 },
                 Move::Answer(outcome) => {
-                    let report = Report { outcome, started_at: now, ended_at: now, retry_after: None, evidence: Evidence::default() };
+                    let report = Report::new(outcome, now);
                     row.finish(report, Some(&webhook), now);
                 }
                 Move::Release if matches!(row.state, State::Delivering(_)) => row.release(now),
@@ -88,13 +88,7 @@ fn a_row_keeps_its_first_five_attempts_and_does_not_grow_without_bound() {
     let mut row = row_for(&webhook);
     for _ in 0..80 {
         row.claim(Uid::random(), &webhook, now);
-        let report = Report {
-            outcome: Outcome::Status(200),
-            started_at: now,
-            ended_at: now,
-            retry_after: None,
-            evidence: Evidence::default(),
-        };
+        let report = Report::new(Outcome::Status(200), now);
         row.finish(report, Some(&webhook), now);
         now = now + DAY / 3;
         row.replay(&Replay { confirm_duplicate: true, ..Replay::default() }, &Actor::system(), Some(&webhook), now)

@@ -23,6 +23,6 @@ fn start() -> Time {
 
 fn row_for(webhook: &Webhook) -> Dispatch {
     let envelope = crate::envelope::parse(r#"{"merchant_id":"m","event":"t","data":1}"#).unwrap();
-    let (event, _) = Event::accept(envelope, std::slice::from_ref(webhook), start(), start() + 30 * DAY);
+    let (event, _) = Event::accept(envelope, &[crate::routing::Subscriber::of(webhook)], start(), start() + 30 * DAY);
     Dispatch::new(&event, &event.targets[0], "hash")
 }

@@ -135,11 +135,17 @@ impl Service {
                 (vec![Shelf::disabled(DisabledReason::ConsecutiveFailures)], Window::ALL)
             }
             (JobKind::Release, Some(webhook)) => (
-                Shelf::lanes(webhook, Shelf::waiting).chain(Shelf::lanes(webhook, Shelf::failing)).collect(),
+                Shelf::lanes(webhook.id, webhook.lanes, Shelf::waiting)
+                    .chain(Shelf::lanes(webhook.id, webhook.lanes, Shelf::failing))
+                    .collect(),
                 Window::ALL,
             ),
             (_, Some(webhook)) => {
-                let shelves = Shelf::lanes(webhook, Shelf::missed).chain(Shelf::lanes(webhook, Shelf::failing));
+                let shelves = Shelf::lanes(webhook.id, webhook.lanes, Shelf::missed).chain(Shelf::lanes(
+                    webhook.id,
+                    webhook.lanes,
+                    Shelf::failing,
+                ));
                 (shelves.collect(), Window::during(plan.since, plan.until))
             }
             (_, None) => return Ok(Next::End(Some(StopReason::WebhookDisabled))),

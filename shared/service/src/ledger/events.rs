@@ -64,13 +64,18 @@ impl Service {
     }
 
     async fn routing(&self, event: &Event) -> Result<Vec<Routing>> {
-        let missed: Vec<_> = event.routed(Route::Missed).map(|target| event.dispatch_id(target.webhook)).collect();
+        let missed: Vec<_> = event
+            .routed(Route::Missed)
+            .chain(event.routed(Route::Undecided))
+            .map(|target| event.dispatch_id(target.webhook))
+            .collect();
         let markers = self.store.get_all::<Dispatch>(missed).await?;
         let recovered = |webhook| markers.iter().any(|row| row.webhook == webhook && !row.is_marker());
         let targets = event.targets.iter().map(|target| match target.route {
             Route::Filtered => (target.webhook, Some(NotRouted::Filtered)),
             Route::Missed if !recovered(target.webhook) => (target.webhook, Some(NotRouted::WebhookDisabled)),
-            Route::Send | Route::Missed => (target.webhook, None),
+            Route::Undecided if !recovered(target.webhook) => (target.webhook, Some(NotRouted::Undecided)),
+            Route::Send | Route::Missed | Route::Undecided => (target.webhook, None),
         });
         let targets: Vec<_> = targets.collect();
         let webhooks = self.webhooks_of(&event.header.merchant_id).await?;

@@ -50,7 +50,7 @@ impl Service {
         'chunks: for chunk in page.entries.chunks(limit.max(MIN_CHUNK)) {
             let found = self.store.read(&chunk.iter().map(|entry| entry.key.clone()).collect::<Vec<_>>()).await?;
             for entry in chunk {
-                data.extend(found.open::<T>(entry.key.clone())?.map(|stored| stored.value).filter(&wanted));
+                data.extend(found.readable::<T>(entry.key.clone()).map(|stored| stored.value).filter(&wanted));
                 if data.len() == limit {
                     if page.entries.last().is_some_and(|last| last.order != entry.order) {
                         cursor = Some(entry.order);

@@ -82,14 +82,17 @@ impl Service {
         let shelves: Vec<_> = match (filter.webhook_id, merchant_id, troubles) {
             (Some(id), ..) => {
                 match self.store.get::<Webhook>(id).await?.filter(|webhook| actor.sees(&webhook.merchant_id)) {
-                    Some(webhook) => Shelf::lanes(&webhook, shelf).collect(),
+                    Some(webhook) => Shelf::lanes(webhook.id, webhook.lanes, shelf).collect(),
                     None if actor.role.is_merchant() => return Err(Problem::not_found("webhook").into()),
                     None => Vec::new(),
                 }
             }
-            (None, Some(id), _) => {
-                self.webhooks_of(id).await?.iter().flat_map(|webhook| Shelf::lanes(webhook, shelf)).collect()
-            }
+            (None, Some(id), _) => self
+                .webhooks_of(id)
+                .await?
+                .iter()
+                .flat_map(|webhook| Shelf::lanes(webhook.id, webhook.lanes, shelf))
+                .collect(),
             (None, None, Some(statuses)) => {
                 statuses.iter().flat_map(|status| Shelf::all(|shard| Shelf::trouble(*status, shard))).collect()
             }

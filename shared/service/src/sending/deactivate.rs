@@ -38,7 +38,7 @@ impl Service {
         let webhook = self.store.update(webhook.clone(), note).await?;
         let Some((first, last)) = webhook.breaker.full_span().filter(|_| webhook.is_active()) else { return Ok(true) };
 
-        let shelves: Vec<_> = Shelf::lanes(&webhook, Shelf::rows).collect();
+        let shelves: Vec<_> = Shelf::lanes(webhook.id, webhook.lanes, Shelf::rows).collect();
         let page = self.store.page(&shelves, Window::between(first.0, last.0), NEIGHBOURS).await?;
         let neighbours = self.store.get_all::<Dispatch>(page.keys()).await?;
         match webhook.breaker.review(neighbours.iter().map(|row| &row.value), self.now()) {

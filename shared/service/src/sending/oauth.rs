@@ -2,6 +2,8 @@
 
 use crate::Service;
 use base64::{Engine, prelude::BASE64_STANDARD};
+use hookledger_core::address::Party;
+use hookledger_core::cause::Cause;
 use hookledger_core::controls::OAuth2;
 use hookledger_core::id::WebhookId;
 use hookledger_core::outbound::Post;
@@ -56,37 +58,46 @@ impl Tokens {
 }
 
 impl Service {
-    pub(super) async fn access_token(&self, webhook: WebhookId, client: &OAuth2) -> Result<String, Failure> {
+    pub(super) async fn access_token(
+        &self,
+        webhook: WebhookId,
+        client: &OAuth2,
+        set_by: Party,
+    ) -> Result<String, Failure> {
         let asked = self.tokens.current(webhook, client, self.now());
-        match asked.result.get_or_init(|| self.request_token(client)).await {
+        match asked.result.get_or_init(|| self.request_token(client, set_by)).await {
             Ok(token) => Ok(token.value.clone()),
-            Err(Failure::Theirs(class, why)) => Err(Failure::Theirs(*class, format!("OAuth token endpoint: {why}"))),
+            Err(Failure::Theirs { class, detail, .. }) => Err(Failure::Theirs {
+                class: *class,
+                cause: Some(Cause::TokenRequest),
+                detail: format!("OAuth token endpoint: {detail}"),
+            }),
             Err(ours) => Err(ours.clone()),
         }
     }
 
-    async fn request_token(&self, client: &OAuth2) -> Result<Token, Failure> {
-        let answer = self.transport.post(token_request(client)?, TOKEN_TIMEOUT).await?;
+    async fn request_token(&self, client: &OAuth2, set_by: Party) -> Result<Token, Failure> {
+        let answer = self.transport.post(token_request(client, set_by)?, TOKEN_TIMEOUT).await?;
         let refusal = match Outcome::Status(answer.status).verdict() {
             Verdict::Delivered => None,
             Verdict::Retry(class) => Some(class),
             Verdict::RetryOnBudget(_) | Verdict::Terminal(_) => Some(ErrorClass::Auth),
         };
         if let Some(class) = refusal {
-            return Err(Failure::Theirs(class, format!("HTTP {}", answer.status)));
+            return Err(Failure::theirs(class, format!("HTTP {}", answer.status)));
         }
         let body: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
         let value = body["access_token"]
             .as_str()
             .filter(|token| !token.is_empty() && http::HeaderValue::from_str(token).is_ok());
-        let value = value.ok_or(Failure::Theirs(ErrorClass::Auth, "its answer has no access_token".into()))?;
+        let value = value.ok_or(Failure::theirs(ErrorClass::Auth, "its answer has no access_token".into()))?;
         let seconds = body["expires_in"].as_u64().or_else(|| body["expires_in"].as_str()?.parse().ok());
         let life = seconds.map_or(HOUR, Duration::from_secs);
         Ok(Token { value: value.into(), good_until: self.now() + (life - MINUTE.min(life / 10)) })
     }
 }
 
-fn token_request(client: &OAuth2) -> Result<Post, Failure> {
+fn token_request(client: &OAuth2, set_by: Party) -> Result<Post, Failure> {
     let url = client.token_url.parse().map_err(|_| Failure::Ours("a token URL is damaged".into()))?;
     let secrets = [("client_id", &client.client_id), ("client_secret", &client.client_secret)];
     let mut form = form_urlencoded::Serializer::new(String::new());
@@ -97,7 +108,7 @@ fn token_request(client: &OAuth2) -> Result<Post, Failure> {
             .filter_map(|(name, value)| Some((name, value.as_ref()?))),
     );
     form.extend_pairs(secrets.iter().filter(|_| client.credentials_in_body));
-    let mut post = Post::new(url, "application/x-www-form-urlencoded", form.finish().into_bytes());
+    let mut post = Post::new(url, set_by, "application/x-www-form-urlencoded", form.finish().into_bytes());
     post.set("accept", "application/json");
     if !client.credentials_in_body {
         let pair =

@@ -49,14 +49,7 @@ impl Destination {
 impl Service {
     /// An error is a fault of ours: nothing was sent.
     pub(crate) async fn post(&self, to: &Destination, message: &Message<'_>, keep_evidence: bool) -> Result<Report> {
-        let started_at = self.now();
-        let mut report = Report {
-            outcome: Outcome::Status(0),
-            started_at,
-            ended_at: started_at,
-            retry_after: None,
-            evidence: Evidence::default(),
-        };
+        let mut report = Report::new(Outcome::Status(0), self.now());
         match self.exchange(to, message).await {
             Ok((answer, sent_at)) => {
                 (report.outcome, report.ended_at) = (Outcome::Status(answer.status), sent_at + answer.latency);
@@ -66,7 +59,8 @@ impl Service {
                     report.evidence = evidence_of(&answer);
                 }
             }
-            Err(Failure::Theirs(class, error)) => {
+            Err(Failure::Theirs { class, cause, detail: error }) => {
+                report.cause = cause;
                 (report.outcome, report.ended_at, report.evidence.error) =
                     (Outcome::NoAnswer(class), self.now(), Some(error));
             }
@@ -81,7 +75,7 @@ impl Service {
         message: &Message<'_>,
     ) -> std::result::Result<(Answer, hookledger_core::time::Time), Failure> {
         let token = match &to.credentials.oauth2 {
-            Some(client) => Some(self.access_token(to.webhook, client).await?),
+            Some(client) => Some(self.access_token(to.webhook, client, to.credentials.set_by.oauth2).await?),
             None => None,
         };
         let now = self.now();

@@ -5,13 +5,13 @@
 
 use crate::{Result, Service};
 use hookledger_core::id::WebhookId;
-use hookledger_core::{merchant::Merchant, webhook::Webhook};
+use hookledger_core::{merchant::Merchant, routing::Subscriber, webhook::Webhook};
 use hookledger_store::{Key, Stored};
 use std::{collections::HashMap, sync::Arc};
 
 const MAX_CACHED_WEBHOOKS: usize = 10_000;
 
-type Members = Arc<[Webhook]>;
+type Members = Arc<[Subscriber]>;
 
 #[derive(Default)]
 pub(crate) struct Directory(parking_lot::Mutex<Cache>);
@@ -57,8 +57,11 @@ impl Service {
         let ids = changed.iter().flat_map(|merchant| &merchant.members).map(|member| member.id).collect();
         let mut loaded = self.webhooks_by_id(ids).await?;
         for merchant in changed {
-            let members: Members =
-                merchant.members.iter().filter_map(|member| Some(loaded.remove(&member.id)?.value)).collect();
+            let members: Members = merchant
+                .members
+                .iter()
+                .filter_map(|member| Some(Subscriber::of(&loaded.remove(&member.id)?.value)))
+                .collect();
             self.directory.put(&merchant, members.clone());
             all.insert(merchant.value.id, members);
         }

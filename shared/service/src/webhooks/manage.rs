@@ -62,8 +62,8 @@ impl Service {
         }
         let mut webhook = Webhook::new(merchant_id, self.now());
         let mut draft = Draft { webhook: &mut webhook, credentials: Credentials::new(secret), given: Vec::new() };
-        draft.apply(settings, actor, &self.allowed_networks)?;
-        self.check_hosts(settings).await?;
+        draft.apply(settings, actor, self.allowed_networks.of(actor.party()))?;
+        self.check_hosts(settings, actor.party()).await?;
         draft.webhook.seal(&draft.credentials, self.data_key().await?);
         Ok(webhook)
     }
@@ -89,7 +89,7 @@ impl Service {
         if settings.secret.is_some() {
             return Err(Problem::invalid("secret", "changes only by rotation; use rotate-secret").into());
         }
-        self.check_hosts(settings).await?;
+        self.check_hosts(settings, by.party()).await?;
         let (key, mut release) = (self.data_key().await?, None);
         let update = |webhook: &mut Webhook, now| {
             check_visible(webhook, by)?;
@@ -100,7 +100,7 @@ impl Service {
             }
             let (before, old_limit) = (credentials(webhook, key)?, webhook.controls.rate_limit);
             let mut draft = Draft { credentials: before.clone(), webhook, given: Vec::new() };
-            draft.apply(settings, by, &self.allowed_networks)?;
+            draft.apply(settings, by, self.allowed_networks.of(by.party()))?;
             let Draft { webhook, credentials, given } = draft;
             let mut detail = format!("set {}", given.join(", "));
             if credentials.url != before.url {

@@ -2,7 +2,7 @@
 
 use crate::{Result, Service};
 use hookledger_core::access::Actor;
-use hookledger_core::address::Networks;
+use hookledger_core::address::{Networks, Party};
 use hookledger_core::controls::{self, LegacySummary, OAuth2, OAuth2Summary};
 use hookledger_core::endpoint::{self, UrlError};
 use hookledger_core::envelope::checked_text;
@@ -55,12 +55,13 @@ pub(super) struct Draft<'a> {
 
 impl Service {
     /// The one check of settings that needs DNS.
-    pub(super) async fn check_hosts(&self, settings: &WebhookSettings) -> Result<()> {
+    pub(super) async fn check_hosts(&self, settings: &WebhookSettings, party: Party) -> Result<()> {
         let token_url = settings.oauth2.iter().flatten().map(|client| ("oauth2.token_url", &client.token_url));
         let typed: Vec<_> = settings.url.iter().map(|url| ("url", url)).chain(token_url).collect();
         for (field, typed) in typed {
-            if let Some(url) = endpoint::parse(typed, &self.allowed_networks).ok().filter(endpoint::needs_lookup)
-                && !self.transport.reaches_without_tls(url.host_str().unwrap_or_default()).await
+            if let Some(url) =
+                endpoint::parse(typed, self.allowed_networks.of(party)).ok().filter(endpoint::needs_lookup)
+                && !self.transport.reaches_without_tls(url.host_str().unwrap_or_default(), party).await
             {
                 return Err(url_problem(field, UrlError::Scheme).into());
             }
@@ -81,6 +82,7 @@ impl Draft<'_> {
         if let Some(typed) = self.take("url", typed_url) {
             let url = url("url", typed, allowed)?;
             (self.webhook.url, self.credentials.url) = (endpoint::for_staff(&url), url.into());
+            self.credentials.set_by.url = actor.party();
         }
         if let Some(patterns) = self.take("events", settings.events.clone()) {
             self.webhook.events = Subscription::new(patterns).map_err(|why| Problem::invalid("events", why))?;
@@ -95,6 +97,9 @@ impl Draft<'_> {
             self.webhook.external_id = optional_text("external_id", id.as_ref().map(|id| id.0.as_str()))?;
         }
         self.apply_controls(settings, allowed)?;
+        if settings.oauth2.is_some() {
+            self.credentials.set_by.oauth2 = actor.party();
+        }
         self.check_header_clashes()
     }
 

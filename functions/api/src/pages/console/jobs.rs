@@ -1,7 +1,7 @@
 //! Recovery, bulk reactivation, and their progress.
 
 use crate::pages::visit::{Page, Visit};
-use crate::pages::{frame::Frame, table::Table, webhooks};
+use crate::pages::{frame::Frame, repair, table::Table};
 use askama::Template;
 use hookledger_core::access::{Administer, Operate};
 use hookledger_core::job::{JobKind, JobStatus, StopReason};
@@ -20,7 +20,7 @@ async fn recover(visit: Visit<Operate>) -> Page {
     let started = async { Ok(visit.service.recover(&visit.by, visit.id()?, visit.form().parse()?).await?) };
     match started.await {
         Ok(job) => visit.go(format!("/jobs/{}", job.id)),
-        Err(failure) => webhooks::repair_page(visit.refused(failure), None).await,
+        Err(failure) => repair::repair_page(visit.refused(failure), None).await,
     }
 }
 

@@ -1,0 +1,82 @@
+//! Which of a merchant's webhooks get an event.
+
+use crate::event::{Route, Target};
+use crate::filter::{Filter, Payload};
+use crate::id::{Uid, WebhookId};
+use crate::subscription::Subscription;
+use crate::webhook::Webhook;
+
+/// As much of a webhook as routing needs. Caches keep this, and not the whole webhook.
+#[derive(Clone, Debug)]
+pub struct Subscriber {
+    pub id: WebhookId,
+    pub lanes: u8,
+    status: Status,
+    events: Subscription,
+    filter: Option<Filter>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Status {
+    Active,
+    Disabled,
+    Deleted,
+    Unreadable,
+}
+
+impl Subscriber {
+    pub fn of(webhook: &Webhook) -> Self {
+        let status = match (webhook.is_active(), webhook.is_deleted()) {
+            (true, _) => Status::Active,
+            (_, true) => Status::Deleted,
+            _ => Status::Disabled,
+        };
+        let (events, filter) = (webhook.events.clone(), webhook.controls.filter.clone());
+        Self { id: webhook.id, lanes: webhook.lanes, status, events, filter }
+    }
+
+    /// Stands for a webhook whose item cannot be read. It may want any event.
+    pub fn unreadable(id: WebhookId) -> Self {
+        Self { id, lanes: 1, status: Status::Unreadable, events: Subscription::default(), filter: None }
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.status == Status::Deleted
+    }
+
+    pub fn is_unreadable(&self) -> bool {
+        self.status == Status::Unreadable
+    }
+
+    /// The memory that it keeps, for caches.
+    pub fn bytes(&self) -> usize {
+        let patterns: usize = self.events.patterns().iter().map(|pattern| size_of::<String>() + pattern.len()).sum();
+        size_of::<Self>() + patterns + self.filter.as_ref().map_or(0, Filter::heap_bytes)
+    }
+
+    fn subscribes_to(&self, event_type: &str) -> bool {
+        !self.is_deleted() && self.events.matches(event_type)
+    }
+
+    fn route(&self, payload: &Payload) -> Route {
+        let wanted = self.filter.as_ref().map_or(Some(true), |filter| filter.matches(payload));
+        match (wanted, self.status) {
+            (Some(false), _) => Route::Filtered,
+            (None, _) | (_, Status::Unreadable) => Route::Undecided,
+            (Some(true), Status::Active) => Route::Send,
+            (Some(true), _) => Route::Missed,
+        }
+    }
+}
+
+/// One target for each webhook that subscribes to the event's type.
+pub fn targets(subscribers: &[Subscriber], event_type: &str, payload: &str) -> Vec<Target> {
+    let subscribed: Vec<_> = subscribers.iter().filter(|subscriber| subscriber.subscribes_to(event_type)).collect();
+    let payload = Payload::new(payload, subscribed.iter().filter(|subscriber| subscriber.filter.is_some()).count());
+    let target = |subscriber: &Subscriber| Target {
+        webhook: subscriber.id,
+        route: subscriber.route(&payload),
+        lane: Uid::random().shard(subscriber.lanes),
+    };
+    subscribed.into_iter().map(target).collect()
+}
