@@ -2,6 +2,8 @@
 
 mod driver;
 mod layout;
+mod once;
 #[path = "../pages/scene.rs"]
 mod scene;
 mod stories;
+mod truth;

@@ -1,19 +1,26 @@
 //! End-to-end tests: the real handlers and SDK clients, the local cloud, and subscribers on loopback.
 
+mod advice;
 mod aws_rules;
 mod budget;
 mod controls;
 mod crashes;
 mod deactivation;
+mod filters;
 mod format;
 mod intake;
+mod isolation;
 mod leaks;
+mod limits;
 mod lists;
+mod powers;
+mod rate_limit;
 mod recover;
 mod replay;
 mod results;
 mod roles;
 mod sharing;
+mod subscribers;
 mod tables;
 mod webhooks;
 

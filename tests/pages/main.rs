@@ -3,9 +3,11 @@
 mod forms;
 mod leaks;
 mod lists;
+mod once;
 mod roles;
 mod scene;
 mod sessions;
+mod truth;
 mod visitor;
 
 /// What every test module uses.
