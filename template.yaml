@@ -414,7 +414,7 @@ Resources:
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !Sub
-                  - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Table}/index/listed
+                  - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Table}/index/*
                   - Table: !If [IsRestored, !Ref RestoredLedgerTable, !Ref LedgerTable]
               - Effect: Allow
                 Action: dynamodb:PartiQLInsert
@@ -708,6 +708,36 @@ Resources:
       AlarmDescription: A message on the ingest queue is not a valid event.
       Namespace: hookledger
       MetricName: Rejected
+      Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlertsTopic]
+
+  UnreadableAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A stored item cannot be read. All others are handled as usual.
+      Namespace: hookledger
+      MetricName: Unreadable
+      Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlertsTopic]
+
+  UndecidedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An event could not be routed to a webhook, and waits for a recovery.
+      Namespace: hookledger
+      MetricName: Undecided
       Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]
       Statistic: Sum
       Period: 300

@@ -89,6 +89,9 @@ pub struct Dispatch {
     /// Set on a marker when nobody knows yet whether the webhook wants the event.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undecided: bool,
+    /// Set on such a marker once recover has found that the webhook does not want the event.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unwanted: bool,
     /// Rises whenever the row needs a new wake-up, which makes the earlier ones stale.
     #[serde(rename = "gen", default, skip_serializing_if = "is_default")]
     pub generation: u32,
@@ -213,6 +216,7 @@ impl Dispatch {
             lane: target.lane,
             state: if target.route == Route::Send { State::Pending } else { State::Missed },
             undecided: target.route == Route::Undecided,
+            unwanted: false,
             generation: 0,
             updated_at: event.created_at,
             attempts: 0,

@@ -135,6 +135,10 @@ impl Job {
         self.status == JobStatus::Running
     }
 
+    pub fn has_work_left(&self) -> bool {
+        self.is_running() || self.owes_announcement
+    }
+
     pub fn end(&mut self, stop_reason: Option<StopReason>) {
         if self.is_running() {
             self.status = if stop_reason.is_some() { JobStatus::Stopped } else { JobStatus::Done };
@@ -194,4 +198,13 @@ pub fn outlook(watched: &[&Dispatch]) -> Outlook {
         THRESHOLD.. => Outlook::Failing,
         _ => Outlook::Unproven(THRESHOLD - since_success.len()),
     }
+}
+
+/// A page that a job has worked through, kept so that its results can be counted once they are in.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JobPage {
+    pub job: JobId,
+    pub number: u32,
+    pub ids: Vec<Uid>,
+    pub expires_at: Time,
 }

@@ -9,6 +9,7 @@
 pub mod access;
 pub mod address;
 pub mod advice;
+pub mod allowance;
 pub mod audit;
 pub mod backoff;
 pub mod breaker;

@@ -85,7 +85,7 @@ impl Service {
         // A conflict means that it was announced before, in other words.
         results
             .into_iter()
-            .find_map(|result| result.err().filter(|error| matches!(error, Error::Fault(_))))
+            .find_map(|result| result.err().filter(|error| !matches!(error, Error::Refused(_))))
             .map_or(Ok(()), Err)
     }
 

@@ -1,6 +1,6 @@
-//! A use case fails in one of two ways, and the difference decides whether to try again.
+//! How a use case failed, which decides whether to try again.
 
-use hookledger_core::{access::Forbidden, envelope::EnvelopeError, replay_policy::Refusal};
+use hookledger_core::{access::Forbidden, allowance::Exceeded, envelope::EnvelopeError, replay_policy::Refusal};
 use hookledger_queue::QueueError;
 use hookledger_store::StoreError;
 use hookledger_wire::problem::Problem;
@@ -13,6 +13,9 @@ pub enum Error {
     /// We are at fault, and it may work next time.
     #[error("{0}")]
     Fault(String),
+    /// An item that the request needs is damaged, or in a later release's format. The store has raised the alarm.
+    #[error("{0}")]
+    Unreadable(String),
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -22,6 +25,10 @@ impl Error {
     pub fn into_problem(self) -> Problem {
         match self {
             Self::Refused(problem) => *problem,
+            Self::Unreadable(_) => {
+                let detail = "a stored item that this request needs cannot be read; the service's logs name it";
+                Problem::new(500, "unreadable_item", detail)
+            }
             fault => {
                 fault.report();
                 Problem::unavailable()
@@ -30,8 +37,10 @@ impl Error {
     }
 
     pub(crate) fn report(&self) {
-        tracing::error!(cause = %self, "fault");
-        crate::metrics::count(&[("Faults", 1)]);
+        if !matches!(self, Self::Unreadable(_)) {
+            tracing::error!(cause = %self, "fault");
+            crate::metrics::count(&[("Faults", 1)]);
+        }
     }
 }
 
@@ -52,4 +61,9 @@ macro_rules! convert {
 }
 
 convert!(Problem, Forbidden, Refusal, EnvelopeError => |source| Self::Refused(Box::new(Into::into(source))));
-convert!(StoreError, QueueError => |source| Self::Fault(source.to_string()));
+convert!(Exceeded => |source| Problem::new(429, "too_many_requests", source).into());
+convert!(QueueError => |source| Self::Fault(source.to_string()));
+convert!(StoreError => |source| match source {
+    StoreError::Unreadable(_) => Self::Unreadable(source.to_string()),
+    _ => Self::Fault(source.to_string()),
+});

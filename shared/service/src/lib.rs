@@ -2,17 +2,18 @@
 
 mod access;
 mod announce;
+mod batch;
 mod error;
 mod intake;
 mod jobs;
 mod ledger;
-pub mod metrics;
 mod sending;
 mod sweep;
 mod webhooks;
 
 pub use access::Session;
 pub use error::{Error, Result};
+pub use hookledger_metrics as metrics;
 pub use hookledger_queue::Received;
 pub use sweep::Repaired;
 

@@ -2,11 +2,12 @@
 
 use crate::shelf::{MENTION_SHARDS, SHARDS, Shelf};
 use hookledger_core::access::{ApiKey, KeyName};
+use hookledger_core::allowance::Allowance;
 use hookledger_core::audit::AuditEntry;
 use hookledger_core::dispatch::{DeliveryStatus, Dispatch, State};
 use hookledger_core::event::{Event, EventKey, Mention};
 use hookledger_core::id::{DispatchId, JobId, KeyId, RejectedId, Uid, WebhookId};
-use hookledger_core::job::Job;
+use hookledger_core::job::{Job, JobPage};
 use hookledger_core::merchant::{Census, Merchant};
 use hookledger_core::rate_limit::Limiter;
 use hookledger_core::rejected::{Rejected, RejectedPart};
@@ -52,6 +53,14 @@ impl Key {
 
     pub fn limiter(webhook: WebhookId) -> Self {
         Self::alone(format_args!("limiter#{webhook}"))
+    }
+
+    pub fn allowance(merchant_id: &str) -> Self {
+        Self::alone(format_args!("allowance#{}", Uid::hash(&[merchant_id.as_bytes()])))
+    }
+
+    pub fn job_page(job: JobId, number: u32) -> Self {
+        Self::ledger(format_args!("pages#{job}"), number)
     }
 
     pub fn rejected_part(of: RejectedId, index: usize) -> Self {
@@ -143,7 +152,7 @@ impl Document for Dispatch {
         let (id, webhook, lane) = (self.id.0, self.webhook, self.lane);
         let placement = Placement::expiring(self.event.expires_at);
         if self.is_marker() {
-            return placement.on(Shelf::missed(webhook, lane), id);
+            return placement.on((!self.unwanted).then(|| Shelf::missed(webhook, lane)), id);
         }
         // A retry in flight stays where it was, since each move costs index writes.
         let trouble = self.last_error.map(|_| match self.state {
@@ -184,7 +193,7 @@ impl Document for Job {
     }
 
     fn placement(&self) -> Placement {
-        let unfinished = self.is_running() || self.owes_announcement;
+        let unfinished = self.has_work_left();
         Placement::expiring(self.expires_at)
             .on(Shelf::jobs(), self.id.0)
             .on(unfinished.then(Shelf::due_chores), self.id.0)
@@ -261,6 +270,26 @@ impl Document for Limiter {
 
     fn placement(&self) -> Placement {
         Placement::expiring(self.idle_at())
+    }
+}
+
+impl Document for Allowance {
+    fn key(&self) -> Key {
+        Key::allowance(&self.merchant_id)
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::expiring(self.renews_at())
+    }
+}
+
+impl Document for JobPage {
+    fn key(&self) -> Key {
+        Key::job_page(self.job, self.number)
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::expiring(self.expires_at)
     }
 }
 

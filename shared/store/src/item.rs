@@ -66,7 +66,10 @@ impl Item {
         Key { table, partition: self.text("pk").into(), sort: self.text("sk").into() }
     }
 
+    /// Every failure to read an item comes through here, so the alarm is raised whatever the caller does next.
     fn unreadable(&self, why: impl std::fmt::Display) -> StoreError {
+        tracing::error!(pk = self.text("pk"), sk = self.text("sk"), cause = %why, "unreadable");
+        hookledger_metrics::count(&[("Unreadable", 1)]);
         StoreError::Unreadable(format!("{}: {why}", self.text("pk")))
     }
 
@@ -78,7 +81,9 @@ impl Item {
             Some(AttributeValue::B(packed)) => serde_json::from_slice(&decompress(packed.as_ref()).unwrap_or_default()),
             _ => serde_json::from_str(self.text("d")),
         };
-        Ok(Stored { value: value.map_err(|error| self.unreadable(error))?, stamp: self.text("s").into() })
+        // The parser's own message could quote what the item holds.
+        let damaged = |error: serde_json::Error| format!("its document is damaged at byte {}", error.column());
+        Ok(Stored { value: value.map_err(|error| self.unreadable(damaged(error)))?, stamp: self.text("s").into() })
     }
 
     pub fn payload(&self) -> Result<String> {

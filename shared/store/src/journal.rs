@@ -77,9 +77,10 @@ impl Store {
             let mut answers = try_join_all(queries).await?.into_iter();
             for (shelf, filed) in std::mem::take(&mut unread) {
                 let items = answers.next().unwrap_or_default();
-                let journals = items.iter().map(|item| item.open::<Journal>()).collect::<Result<Vec<_>>>()?;
-                rows.extend(journals.iter().flat_map(|journal| &journal.rows).filter(|row| window.contains(**row)));
-                unread.extend(journals.get(share - 1).map(|last| (shelf, filed.after(Some(last.order)))));
+                let journals = items.iter().filter_map(|item| item.open::<Journal>().ok());
+                rows.extend(journals.flat_map(|journal| journal.value.rows).filter(|row| window.contains(*row)));
+                let last = items.get(share - 1).and_then(|last| last.text("sk").parse().ok());
+                unread.extend(last.map(|last| (shelf, filed.after(Some(last)))));
             }
             share *= 3;
         }

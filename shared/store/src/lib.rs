@@ -18,7 +18,7 @@ pub use item::{Found, Item};
 pub use journal::Journal;
 pub use page::{Entry, Page, Window};
 pub use shelf::Shelf;
-pub use write::{Write, Written};
+pub use write::{Absence, Write, Written};
 
 use aws_sdk_dynamodb::error::DisplayErrorContext;
 use document::Table;

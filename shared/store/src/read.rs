@@ -13,15 +13,22 @@ const PARALLEL_CALLS: usize = 16;
 const MAX_PARTIAL_ANSWERS: u32 = 6;
 
 impl Store {
+    /// Fails if the item cannot be read.
     pub async fn get<T: Document>(&self, key: impl Into<Key>) -> Result<Option<Stored<T>>> {
-        Ok(self.get_all([key.into()]).await?.pop())
+        let key = key.into();
+        self.documents(std::slice::from_ref(&key)).await?.open(key)
     }
 
-    /// The documents that exist, in the order of their keys.
+    /// The documents that exist and can be read, in the order of their keys.
     pub async fn get_all<T: Document>(&self, keys: impl IntoIterator<Item: Into<Key>>) -> Result<Vec<Stored<T>>> {
         let keys: Vec<Key> = keys.into_iter().map(Into::into).collect();
-        let found = self.fetch(&keys, Some(WITHOUT_PAYLOAD)).await?;
-        keys.iter().filter_map(|key| found.0.get(key)).map(Item::open).collect()
+        let found = self.documents(&keys).await?;
+        Ok(keys.into_iter().filter_map(|key| found.readable(key)).collect())
+    }
+
+    /// Items of any kind, without their payloads. For callers that must tell an unreadable item from an absent one.
+    pub async fn documents(&self, keys: &[Key]) -> Result<Found> {
+        self.fetch(keys, Some(WITHOUT_PAYLOAD)).await
     }
 
     /// Items of any kind, with their payloads.
@@ -81,7 +88,7 @@ impl Store {
         let query = query.key_condition_expression("pk = :p").projection_expression(WITHOUT_PAYLOAD);
         let query = query.expression_attribute_values(":p", AttributeValue::S(Key::from(key).partition));
         let output = query.send().await.map_err(StoreError::from_sdk)?;
-        output.items.into_iter().flatten().map(|item| Item(item).open()).collect()
+        Ok(output.items.into_iter().flatten().filter_map(|item| Item(item).open().ok()).collect())
     }
 
     /// One page of the whole ledger, and where the next starts. Only `hookledger repair` may scan.

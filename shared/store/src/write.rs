@@ -24,6 +24,13 @@ enum Change {
     Delete { seen: String },
 }
 
+/// Why a counter must be made.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Absence {
+    NeverMade,
+    Unreadable,
+}
+
 pub enum Written {
     Done,
     /// The condition failed. Holds what is there instead.
@@ -66,6 +73,15 @@ impl Write {
             set.extend(after.into_iter().filter(|attribute| !before.contains(attribute)));
             Change::Replace { seen: old.stamp.clone(), set, remove }
         })
+    }
+
+    /// Replaces an item that cannot be read.
+    fn overwrite(old: &Item, new: &impl Document) -> Self {
+        let mut write = Self::insert(new);
+        if let Change::Insert(set) = write.change {
+            write.change = Change::Replace { seen: old.text("s").into(), set, remove: Vec::new() };
+        }
+        write
     }
 
     pub fn save<T: Document>(old: Option<&Stored<T>>, new: &T) -> Self {
@@ -254,6 +270,38 @@ impl Store {
             pause(round).await;
         }
         results
+    }
+
+    /// Changes a counter that is made on first use, and returns what `change` last returned.
+    /// A counter holds nothing that lasts, so one that cannot be read is made anew.
+    pub async fn update_counter<T: Document + PartialEq, R>(
+        &self,
+        key: Key,
+        new: impl Fn(Absence) -> T,
+        mut change: impl FnMut(&mut T) -> R,
+    ) -> Result<R> {
+        for round in 0..MAX_ROUNDS {
+            pause(round).await;
+            let found = self.documents(std::slice::from_ref(&key)).await?;
+            let (item, stored) = (found.item(key.clone()), found.readable::<T>(key.clone()));
+            let absence = if item.is_some() { Absence::Unreadable } else { Absence::NeverMade };
+            let mut counter = stored.as_ref().map_or_else(|| new(absence), |stored| stored.value.clone());
+            let answer = change(&mut counter);
+            let write = match (&stored, item) {
+                (Some(stored), _) if stored.value == counter => return Ok(answer),
+                (None, Some(unreadable)) => Write::overwrite(unreadable, &counter),
+                _ => Write::save(stored.as_ref(), &counter),
+            };
+            if let Written::Done = self.write(&[write]).await.remove(0)? {
+                return Ok(answer);
+            }
+        }
+        Err(StoreError::Contended)
+    }
+
+    /// For documents that are the same whoever creates them. Fails unless all of them now exist.
+    pub async fn ensure_all(&self, writes: &[Write]) -> Result<()> {
+        self.write_blind(writes).await.into_iter().try_for_each(|written| written.map(drop))
     }
 
     pub async fn update<T: Document>(

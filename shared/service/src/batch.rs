@@ -1,0 +1,1 @@
+//! Items that are handled together, each with an outcome of its own.
