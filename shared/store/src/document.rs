@@ -151,8 +151,11 @@ impl Document for Dispatch {
     fn placement(&self) -> Placement {
         let (id, webhook, lane) = (self.id.0, self.webhook, self.lane);
         let placement = Placement::expiring(self.event.expires_at);
+        if self.is_marker() && self.unwanted {
+            return placement;
+        }
         if self.is_marker() {
-            return placement.on((!self.unwanted).then(|| Shelf::missed(webhook, lane)), id);
+            return placement.on(Shelf::missed(webhook, lane), id).on(Shelf::all_missed(id.shard(SHARDS)), id);
         }
         // A retry in flight stays where it was, since each move costs index writes.
         let trouble = self.last_error.map(|_| match self.state {
@@ -177,7 +180,9 @@ impl Document for Webhook {
     fn placement(&self) -> Placement {
         let id = self.id.0;
         let placement = match self.standing {
-            Standing::Deleted { keep_until, .. } => Placement::expiring(keep_until),
+            Standing::Deleted { at, keep_until } => {
+                Placement::expiring(keep_until).on(Shelf::deleted_webhooks(&self.merchant_id), id.at(at))
+            }
             _ => Placement::default().on(Shelf::webhooks(id.shard(SHARDS)), id),
         };
         let owed_since = self.owed.first().map(|switch| switch.at);

@@ -78,6 +78,11 @@ impl Shelf {
         Self::ledger(Index::Attention, format!("{webhook}#missed#{lane}"))
     }
 
+    /// The missed events of every webhook.
+    pub fn all_missed(shard: u8) -> Self {
+        Self::ledger(Index::Trouble, format!("missed#{shard}"))
+    }
+
     /// Pending rows in the line of a rate limit.
     pub fn waiting(webhook: WebhookId, lane: u8) -> Self {
         Self::ledger(Index::Attention, format!("{webhook}#waiting#{lane}"))
@@ -90,6 +95,11 @@ impl Shelf {
 
     pub fn webhooks(shard: u8) -> Self {
         Self::ledger(Index::Listed, format!("webhooks#{shard}"))
+    }
+
+    /// A merchant's deleted webhooks, by the time of their deletion, for as long as their rows are retained.
+    pub fn deleted_webhooks(merchant_id: &str) -> Self {
+        Self::ledger(Index::Listed, format!("deleted#{}", Uid::hash(&[merchant_id.as_bytes()])))
     }
 
     pub fn disabled(reason: DisabledReason) -> Self {
