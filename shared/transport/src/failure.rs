@@ -2,37 +2,102 @@
 
 use crate::Failure;
 use crate::resolver::LookupError;
+use hookledger_core::cause::Cause;
+use hookledger_core::endpoint::is_tls;
 use hookledger_core::verdict::ErrorClass;
+use rustls::{AlertDescription, CertificateError, InvalidMessage, PeerIncompatible};
 use std::{error::Error, io, iter::successors};
 
 /// ENFILE and EMFILE, on Linux and macOS alike.
 const OUT_OF_DESCRIPTORS: [i32; 2] = [23, 24];
 
-pub(crate) fn classify(error: &reqwest::Error) -> Failure {
-    // An `io::Error` skips what it wraps when asked for its source.
-    let causes = || {
-        successors(Some(error as &(dyn Error + 'static)), |cause| match cause.downcast_ref::<io::Error>() {
-            Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
-            None => (*cause).source(),
-        })
-    };
-    let io_errors = || causes().filter_map(|cause| cause.downcast_ref::<io::Error>());
-    if io_errors().any(|error| error.raw_os_error().is_some_and(|code| OUT_OF_DESCRIPTORS.contains(&code))) {
+pub(crate) fn classify(error: &reqwest::Error, url: &reqwest::Url) -> Failure {
+    if sources::<io::Error>(error)
+        .any(|error| error.raw_os_error().is_some_and(|code| OUT_OF_DESCRIPTORS.contains(&code)))
+    {
         return Failure::Ours("no file descriptor is free".into());
     }
-    if let Some(lookup) = causes().find_map(|cause| cause.downcast_ref::<LookupError>()) {
+    if let Some(lookup) = sources::<LookupError>(error).next() {
         let class = if matches!(lookup, LookupError::Blocked) { ErrorClass::BlockedAddress } else { ErrorClass::Dns };
         return Failure::theirs(class, lookup.to_string());
     }
-    if let Some(tls) = causes().find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
-        // The variant's name, without the host names that its fields hold.
-        let name = format!("{tls:?}");
-        let name = name.split([' ', '{']).next().unwrap_or_default().trim_end_matches(')').replace('(', ": ");
-        return Failure::theirs(ErrorClass::Tls, format!("TLS failed: {name}"));
+    if let Some(tls) = sources::<rustls::Error>(error).next() {
+        return tls_failure(tls);
     }
-    match io_errors().next().map(io::Error::kind) {
-        Some(io::ErrorKind::TimedOut) => Failure::theirs(ErrorClass::Timeout, "the connection timed out".into()),
+    if error.is_connect() && is_tls(url) && sources::<io::Error>(error).any(is_cut) {
+        return Failure::because(ErrorClass::Tls, Cause::HandshakeCut);
+    }
+    if sources::<hyper::Error>(error).any(hyper::Error::is_parse) {
+        return Failure::because(ErrorClass::Connection, Cause::MalformedAnswer);
+    }
+    if error.is_timeout() {
+        return Failure::theirs(ErrorClass::Timeout, "the connection timed out".into());
+    }
+    match sources::<io::Error>(error).next().map(io::Error::kind) {
         Some(kind) if kind != io::ErrorKind::Other => Failure::theirs(ErrorClass::Connection, kind.to_string()),
         _ => Failure::theirs(ErrorClass::Connection, "the connection ended without an HTTP answer".into()),
+    }
+}
+
+/// Whether an open connection was closed or reset before the answer's head was complete.
+pub(crate) fn is_closed_connection(error: &reqwest::Error) -> bool {
+    let ended = |error: &hyper::Error| error.is_incomplete_message() || error.is_canceled() || error.is_closed();
+    !error.is_connect() && (sources::<io::Error>(error).any(is_cut) || sources::<hyper::Error>(error).any(ended))
+}
+
+fn is_cut(error: &io::Error) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, NotConnected, UnexpectedEof};
+    matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | NotConnected | UnexpectedEof)
+}
+
+/// The errors of type `E` that led to `error`, outermost first.
+fn sources<E: Error + 'static>(error: &reqwest::Error) -> impl Iterator<Item = &E> {
+    // An `io::Error` skips what it wraps when asked for its source.
+    let chain = successors(Some(error as &(dyn Error + 'static)), |cause| match cause.downcast_ref::<io::Error>() {
+        Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+        None => (*cause).source(),
+    });
+    chain.filter_map(|cause| cause.downcast_ref())
+}
+
+fn tls_failure(error: &rustls::Error) -> Failure {
+    // The variant's name, without the host names that its fields hold.
+    let name = format!("{error:?}");
+    let name = name.split([' ', '{']).next().unwrap_or_default().trim_end_matches(')').replace('(', ": ");
+    let cause = tls_cause(error);
+    let detail = match cause {
+        Some(cause) => format!("{} ({name})", cause.explanation()),
+        None => format!("TLS failed: {name}"),
+    };
+    Failure::Theirs { class: ErrorClass::Tls, cause, detail }
+}
+
+fn tls_cause(error: &rustls::Error) -> Option<Cause> {
+    use AlertDescription as Alert;
+    use rustls::Error::{AlertReceived, InvalidCertificate, InvalidMessage as Message, PeerIncompatible as Peer};
+    Some(match error {
+        InvalidCertificate(certificate) => certificate_cause(certificate),
+        Message(InvalidMessage::InvalidContentType | InvalidMessage::UnknownProtocolVersion) => Cause::NotTls,
+        AlertReceived(Alert::ProtocolVersion) | Peer(PeerIncompatible::ServerDoesNotSupportTls12Or13) => {
+            Cause::NoSharedProtocol
+        }
+        AlertReceived(Alert::HandshakeFailure | Alert::InsufficientSecurity) | Peer(_) => Cause::NoSharedCipher,
+        AlertReceived(Alert::CertificateRequired | Alert::BadCertificate) => Cause::ClientCertificateRequired,
+        AlertReceived(Alert::UnrecognisedName) => Cause::CertificateMisnamed,
+        AlertReceived(Alert::CloseNotify | Alert::InternalError) => Cause::HandshakeCut,
+        _ => return None,
+    })
+}
+
+fn certificate_cause(error: &CertificateError) -> Cause {
+    use CertificateError::*;
+    match error {
+        Expired | ExpiredContext { .. } => Cause::CertificateExpired,
+        NotValidYet | NotValidYetContext { .. } => Cause::CertificateNotYetValid,
+        NotValidForName | NotValidForNameContext { .. } => Cause::CertificateMisnamed,
+        UnknownIssuer | BadSignature => Cause::CertificateUntrusted,
+        // What `openssl req -x509` makes: a self-signed certificate that is marked as an authority.
+        Other(other) if format!("{other:?}").contains("CaUsedAsEndEntity") => Cause::CertificateUntrusted,
+        _ => Cause::CertificateInvalid,
     }
 }

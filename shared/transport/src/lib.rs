@@ -2,6 +2,7 @@
 
 mod client;
 mod failure;
+mod pools;
 mod resolver;
 mod tls;
 
@@ -40,11 +41,20 @@ impl Failure {
     pub fn theirs(class: ErrorClass, detail: String) -> Self {
         Self::Theirs { class, cause: None, detail }
     }
+
+    fn because(class: ErrorClass, cause: Cause) -> Self {
+        Self::Theirs { class, cause: Some(cause), detail: cause.explanation().into() }
+    }
 }
 
 #[async_trait::async_trait]
 pub trait Transport: Send + Sync {
     async fn post(&self, post: Post, timeout: Duration) -> Result<Answer, Failure>;
+
+    /// As [`Self::post`], for a caller that needs the body: a `2xx` whose body is late or cut is a failure.
+    async fn post_for_body(&self, post: Post, timeout: Duration) -> Result<Answer, Failure> {
+        self.post(post, timeout).await
+    }
 
     /// Whether `host` resolves into a network that plain `http` may reach.
     async fn reaches_without_tls(&self, host: &str, set_by: Party) -> bool;

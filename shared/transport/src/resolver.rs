@@ -3,7 +3,12 @@
 use hookledger_core::address::Networks;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use std::net::{IpAddr, SocketAddr};
-use std::{io, sync::Arc};
+use std::{io, sync::Arc, time::Duration};
+
+/// hyper tries the addresses of one family in turn, and divides this time evenly among them.
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(12);
+/// So each try has 1.5 s, which leaves time to repeat one lost SYN.
+const TRIES_PER_FAMILY: usize = 8;
 
 #[async_trait::async_trait]
 pub trait Lookup: Send + Sync {
@@ -44,8 +49,21 @@ impl GuardedResolver {
         if addresses.is_empty() {
             return Err(LookupError::Blocked);
         }
-        Ok(Box::new(addresses.into_iter().map(|address| SocketAddr::new(address, 0))))
+        Ok(Box::new(tries(addresses).into_iter().map(|address| SocketAddr::new(address, 0))))
     }
+}
+
+/// The addresses to dial, in order. Two become `a b a b ...`, so that a silent `a` costs an eighth of the time and
+/// not half of it. A family's only address keeps all the time, since hyper dials the other family beside it.
+fn tries(addresses: Vec<IpAddr>) -> Vec<IpAddr> {
+    let prefers_ipv4 = addresses.first().is_some_and(IpAddr::is_ipv4);
+    let (preferred, others): (Vec<_>, Vec<_>) =
+        addresses.into_iter().partition(|address| address.is_ipv4() == prefers_ipv4);
+    let repeated = |family: Vec<IpAddr>| {
+        let count = if family.len() > 1 { TRIES_PER_FAMILY } else { 1 };
+        family.into_iter().cycle().take(count)
+    };
+    repeated(preferred).chain(repeated(others)).collect()
 }
 
 impl Resolve for GuardedResolver {
