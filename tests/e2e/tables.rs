@@ -45,3 +45,16 @@ async fn an_sdk_can_inspect_the_tables_and_is_not_billed() {
     assert!(sdk.scan().table_name(table).send().await.unwrap().items().contains(&item));
     assert_eq!(w.stack.cloud.meter.read().read_units, before.read_units);
 }
+
+#[tokio::test]
+async fn ttl_follows_the_local_clock() {
+    let w = World::start().await;
+    w.hook("m").await;
+    let event = json!({"merchant_id": "m", "event": "t", "id": "1", "data": 1});
+    w.post("/event", &event).await.expect(202);
+    w.advance(36 * 86_400).await;
+    w.post("/event", &event).await.problem(409, "event_expired");
+    w.advance(24 * 86_400).await;
+    w.get("/event?merchant_id=m&id=1").await.problem(404, "not_found");
+    assert_eq!(w.post("/event", &event).await.expect(202)["duplicate"], false);
+}

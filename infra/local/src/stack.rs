@@ -259,10 +259,11 @@ impl Stack {
     pub async fn advance(&self, by: Duration) -> Result<()> {
         let _still_busy = timeout(PATIENCE, self.settle()).await;
         self.jump(by).await?;
-        self.sweep().await
+        self.sweep().await?;
+        self.cloud.delete_expired_items().await
     }
 
-    /// As [`Self::advance`], with no sweep.
+    /// As [`Self::advance`], with no sweep and no TTL.
     pub async fn jump(&self, by: Duration) -> Result<()> {
         let _paused = self.pause().await;
         self.cloud.advance(by)

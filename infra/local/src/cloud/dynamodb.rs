@@ -3,6 +3,7 @@
 use super::{Answer, Call, Cloud, Reply, unsupported};
 use dynoxide::DynoxideError;
 use dynoxide::actions::{self, vector_lifecycle::VectorIndexLifecycle};
+use hookledger_core::time::HOUR;
 use serde_json::json;
 
 /// DynamoDB remembers a transaction's token for ten minutes. The SDK's retries come within seconds.
@@ -73,8 +74,12 @@ impl Cloud {
         })
     }
 
-    /// TTL. It reads every item.
+    /// TTL. It reads every item, so it runs at most once in an hour of the service's clock.
     pub(crate) async fn delete_expired_items(&self) -> anyhow::Result<()> {
+        if self.now() < *self.tables.expired_at.lock() + HOUR {
+            return Ok(());
+        }
+        *self.tables.expired_at.lock() = self.now();
         Ok(self.tables.call(async |on| dynoxide::ttl::sweep_expired_items(on).await).await.map(drop)?)
     }
 }

@@ -112,7 +112,7 @@ impl Cloud {
         disk.keep("data key", &data_key)?;
         let clock = Arc::new(MovableClock::new(disk.load("clock")?.pop().unwrap_or_default(), simulated));
         Ok(Self {
-            tables: tables::Tables::open(template, directory)?,
+            tables: tables::Tables::open(template, directory, clock.clone())?,
             transactions: Mutex::default(),
             queues: queue::Queues::open(template, disk.clone(), clock.clone())?,
             endpoint,

@@ -1,10 +1,13 @@
 //! Dynoxide's storage. One task owns it, and commits together the calls that waited together.
 
+use crate::clock::MovableClock;
 use crate::template::{Template, physical_name};
 use anyhow::Result;
 use dynoxide::actions::{create_table, update_time_to_live};
 use dynoxide::{DynoxideError, storage::Storage};
 use futures::FutureExt;
+use hookledger_core::time::Time;
+use hookledger_service::Clock;
 use parking_lot::Mutex;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use serde_json::json;
@@ -21,14 +24,17 @@ type Answer = Box<dyn FnOnce()>;
 pub(crate) struct Tables {
     calls: mpsc::UnboundedSender<Work>,
     lag: Arc<Mutex<Duration>>,
+    /// When TTL last ran.
+    pub(super) expired_at: Mutex<Time>,
 }
 
 impl Tables {
-    pub fn open(template: &Template, directory: Option<&Path>) -> Result<Self> {
+    pub fn open(template: &Template, directory: Option<&Path>, clock: Arc<MovableClock>) -> Result<Self> {
         let storage = match directory {
             Some(directory) => Storage::new(&directory.join("tables.db").to_string_lossy())?,
             None => Storage::memory()?,
         };
+        let storage = storage.with_clock(clock);
         storage.enable_bulk_loading()?;
         for (id, properties) in template.of_type("AWS::DynamoDB::Table") {
             let mut request = properties.clone();
@@ -45,7 +51,7 @@ impl Tables {
         let (calls, waiting) = mpsc::unbounded_channel();
         let lag = Arc::<Mutex<_>>::default();
         tokio::spawn(serve(storage, waiting, lag.clone()));
-        Ok(Self { calls, lag })
+        Ok(Self { calls, lag, expired_at: Mutex::default() })
     }
 
     /// How long the latest commit and its calls took.
@@ -64,6 +70,17 @@ impl Tables {
             Box::new(|| drop(answer.send(result)))
         }));
         answered.await.map_err(|_| not_written())?
+    }
+}
+
+/// TTL expires items by the service's clock.
+impl dynoxide::storage_backend::Clock for MovableClock {
+    fn now_unix_secs(&self) -> u64 {
+        self.now().seconds()
+    }
+
+    fn now_unix_secs_f64(&self) -> f64 {
+        self.now().millis() as f64 / 1000.0
     }
 }
 
