@@ -8,6 +8,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(url) = endpoint::parse(text, &none) else { return };
     assert!(endpoint::is_tls(&url));
     assert!(endpoint::literal_address(&url).is_none_or(|address| none.permit(address, true)));
+    assert!(!text.split_once('#').is_some_and(|(_, dropped)| dropped.contains('@')), "part of a password was dropped");
     assert_eq!(url::Url::parse(url.as_str()).unwrap().host(), url.host());
 
     let shown = url::Url::parse(&endpoint::for_staff(&url)).unwrap();
