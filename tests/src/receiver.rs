@@ -79,13 +79,14 @@ pub struct Receiver {
 fn self_signed() -> (String, TlsAcceptor) {
     let issued =
         rcgen::generate_simple_self_signed(["localhost", "127.0.0.1", "*.hooks.test"].map(String::from)).unwrap();
+    (issued.cert.pem(), acceptor(&issued.cert, &issued.signing_key))
+}
+
+pub fn acceptor(certificate: &rcgen::Certificate, key: &rcgen::KeyPair) -> TlsAcceptor {
     let provider = hookledger_transport::tls_config(None).unwrap().crypto_provider().clone();
     let config = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
-    let key = PrivateKeyDer::try_from(issued.signing_key.serialize_der()).unwrap();
-    (
-        issued.cert.pem(),
-        Arc::new(config.with_no_client_auth().with_single_cert(vec![issued.cert.der().clone()], key).unwrap()).into(),
-    )
+    let key = PrivateKeyDer::try_from(key.serialize_der()).unwrap();
+    Arc::new(config.with_no_client_auth().with_single_cert(vec![certificate.der().clone()], key).unwrap()).into()
 }
 
 /// Where a server listens.

@@ -107,10 +107,8 @@ impl FromRequest<App> for Text {
     type Rejection = Failure;
 
     async fn from_request(request: Request, service: &App) -> Answer<Self> {
-        String::from_request(request, service).await.map(Self).map_err(|rejection| match rejection.status() {
-            StatusCode::PAYLOAD_TOO_LARGE => Problem::too_large("the body is larger than 6 MB").into(),
-            _ => Problem::malformed("the body is not UTF-8 text").into(),
-        })
+        let text = String::from_request(request, service).await;
+        Ok(Self(text.map_err(|_| Problem::malformed("the body is not UTF-8 text"))?))
     }
 }
 

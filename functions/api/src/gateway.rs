@@ -1,22 +1,24 @@
 //! API Gateway's version 2 events, to HTTP requests and back.
 
-use crate::extract::Failure;
+use crate::limits::{self, Limits};
+use crate::refusal;
 use axum::body::Body;
-use axum::http::{HeaderName, HeaderValue, Request, header};
-use axum::response::IntoResponse;
+use axum::http::{HeaderValue, Request, header};
 use base64::{Engine, prelude::BASE64_STANDARD};
+use hookledger_core::envelope::GZIP_MAGIC;
 use hookledger_runtime::lambda;
 use hookledger_wire::problem::Problem;
 use lambda_runtime::{Error, LambdaEvent};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt::Display};
 use tower::ServiceExt;
 use tracing::Instrument;
 
 const IN_QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`');
 /// The path arrives decoded, so these characters in it are data.
 const IN_PATH: &AsciiSet = &IN_QUERY.add(b'?').add(b'%');
+const COMPRESSIONS: [&str; 6] = ["gzip", "x-gzip", "deflate", "br", "zstd", "compress"];
 
 /// Only the fields that are used, which keeps the busiest route cheap.
 #[derive(Deserialize)]
@@ -53,9 +55,10 @@ pub struct GatewayResponse {
 }
 
 pub async fn handle(router: &axum::Router, event: LambdaEvent<GatewayRequest>) -> Result<GatewayResponse, Error> {
+    let path = event.payload.raw_path.clone();
     let response = match event.payload.into_http() {
         Ok(request) => router.clone().oneshot(request).instrument(lambda::span(&event.context)).await?,
-        Err(cause) => Failure::from(Problem::new(400, "bad_request", cause)).into_response(),
+        Err(problem) => refusal::respond(&path, problem),
     };
     let (head, body) = response.into_parts();
     let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
@@ -73,17 +76,50 @@ pub async fn handle(router: &axum::Router, event: LambdaEvent<GatewayRequest>) -
 }
 
 impl GatewayRequest {
-    fn into_http(self) -> Result<Request<Body>, Error> {
+    /// Each part is held to its limit before it is decoded.
+    fn into_http(self) -> Result<Request<Body>, Problem> {
+        let method = self.request_context.http.method;
+        let limits = Limits::of(&method, &self.raw_path);
         let query = self.raw_query_string.unwrap_or_default();
-        let uri = format!("{}?{}", utf8_percent_encode(&self.raw_path, IN_PATH), utf8_percent_encode(&query, IN_QUERY));
-        let body = self.body.unwrap_or_default();
-        let body = if self.is_base64_encoded { BASE64_STANDARD.decode(body)? } else { body.into_bytes() };
-        let mut request =
-            Request::builder().method(self.request_context.http.method.as_str()).uri(uri).body(body.into())?;
+        limits::check_address(&self.raw_path, &query)?;
         let cookie = self.cookies.map(|cookies| ("cookie".to_owned(), cookies.join("; ")));
-        for (name, value) in self.headers.into_iter().flatten().chain(cookie) {
-            request.headers_mut().try_insert(HeaderName::try_from(name)?, HeaderValue::try_from(value)?)?;
+        let headers: Vec<_> = self.headers.into_iter().flatten().chain(cookie).collect();
+        limits::check_headers(&headers)?;
+
+        let body = self.body.unwrap_or_default();
+        let body = if self.is_base64_encoded {
+            limits.check_size(body.trim_end_matches('=').len() * 3 / 4)?;
+            BASE64_STANDARD.decode(body).map_err(bad_request)?
+        } else {
+            limits.check_size(body.len())?;
+            body.into_bytes()
+        };
+        check_uncompressed(&headers, &body)?;
+        limits.check_fields(&body)?;
+
+        let uri = format!("{}?{}", utf8_percent_encode(&self.raw_path, IN_PATH), utf8_percent_encode(&query, IN_QUERY));
+        let request =
+            headers.into_iter().fold(Request::builder(), |request, (name, value)| request.header(name, value));
+        request.method(method.as_str()).uri(uri).body(body.into()).map_err(bad_request)
+    }
+}
+
+fn bad_request(cause: impl Display) -> Problem {
+    Problem::new(400, "bad_request", cause)
+}
+
+/// A compressed body would otherwise be refused as bad JSON, which hides the cause.
+fn check_uncompressed(headers: &[(String, String)], body: &[u8]) -> Result<(), Problem> {
+    let declared = headers.iter().filter(|(name, _)| name.eq_ignore_ascii_case("content-encoding"));
+    let named = declared
+        .flat_map(|(_, codings)| codings.split(','))
+        .find_map(|coding| COMPRESSIONS.into_iter().find(|known| coding.trim().eq_ignore_ascii_case(known)));
+    match named.or(body.starts_with(GZIP_MAGIC).then_some("gzip")) {
+        Some(coding) if !body.is_empty() => {
+            let detail =
+                format!("the body is compressed with {coding}; send it uncompressed, with no Content-Encoding");
+            Err(Problem::new(415, "unsupported_encoding", detail))
         }
-        Ok(request)
+        _ => Ok(()),
     }
 }

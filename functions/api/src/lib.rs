@@ -2,8 +2,10 @@
 
 mod extract;
 mod gateway;
+mod limits;
 mod openapi;
 mod pages;
+mod refusal;
 mod routes;
 
 pub use extract::bearer;
@@ -30,6 +32,7 @@ pub fn router(service: Arc<Service>) -> axum::Router {
         .method_not_allowed_fallback(async || {
             Failure::from(Problem::new(405, "method_not_allowed", "this route takes other methods"))
         })
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        // The gateway has applied each route's own limit.
+        .layer(DefaultBodyLimit::disable())
         .with_state(service)
 }

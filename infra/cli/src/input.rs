@@ -2,25 +2,65 @@
 
 use crate::exit::Failure;
 use anyhow::Result;
+use hookledger_core::envelope::GZIP_MAGIC;
 use serde_json::value::RawValue;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::{fs::File, path::Path};
 
 pub type Source = Box<dyn Read + Send>;
 
 /// `-` is standard input. Also returns the size, where there is one.
 pub fn open(path: &Path) -> Result<(Source, Option<u64>)> {
-    if path == Path::new("-") {
-        return Ok((Box::new(io::stdin()), None));
+    let (source, size): (Source, _) = if path == Path::new("-") {
+        (Box::new(io::stdin()), 0)
+    } else {
+        let file = File::open(path).map_err(|error| unreadable(path, error))?;
+        let size = file.metadata()?.len();
+        (Box::new(file), size)
+    };
+    let mut source = BufReader::new(source);
+    if source.fill_buf().map_err(|error| unreadable(path, error))?.starts_with(GZIP_MAGIC) {
+        let why = "it is compressed with gzip; unpack it, or pipe it in with `gzip -dc`";
+        return Err(unreadable(path, io::Error::other(why)));
     }
-    let file = File::open(path).map_err(|error| unreadable(path, error))?;
-    let size = file.metadata()?.len();
-    Ok((Box::new(file), (size > 0).then_some(size)))
+    Ok((Box::new(source), (size > 0).then_some(size)))
 }
 
 /// Converts UTF-16 and drops a byte order mark. Other bytes pass unchanged.
 pub fn decoded(source: impl Read) -> impl Read {
     encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)
+}
+
+/// Turns CRLF and a lone CR into LF.
+pub struct UnixLineEnds<R> {
+    source: R,
+    after_cr: bool,
+}
+
+impl<R> UnixLineEnds<R> {
+    pub fn new(source: R) -> Self {
+        Self { source, after_cr: false }
+    }
+}
+
+impl<R: Read> Read for UnixLineEnds<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let (read, mut kept) = (self.source.read(buffer)?, 0);
+            for at in 0..read {
+                let byte = buffer[at];
+                if !(self.after_cr && byte == b'\n') {
+                    buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
+                    kept += 1;
+                }
+                self.after_cr = byte == b'\r';
+            }
+            // Zero bytes would mean the end of the file.
+            if kept > 0 || read == 0 {
+                return Ok(kept);
+            }
+        }
+    }
 }
 
 pub fn read(path: &Path) -> Result<String> {

@@ -37,6 +37,11 @@ pub enum UrlError {
     Forbidden,
     #[error("still contains the mask {MASK}; write out the whole URL, with its credentials")]
     Masked,
+    #[error(
+        "seems to have `#`, `/`, `?` or `\\` in its user or password; write them there as %23, %2F, %3F and %5C, \
+         or write an `@` that follows the host as %40"
+    )]
+    UnescapedCredentials,
 }
 
 /// Checks all that can be known without DNS. Names are checked again when they resolve.
@@ -47,6 +52,9 @@ pub fn parse(text: &str, allowed: &Networks) -> Result<Url, UrlError> {
     }
     if text.contains(char::is_control) {
         return Err(UrlError::Control);
+    }
+    if has_unescaped_credentials(text) {
+        return Err(UrlError::UnescapedCredentials);
     }
     let mut url = Url::parse(text).map_err(UrlError::Malformed)?;
     url.set_fragment(None);
@@ -67,6 +75,49 @@ pub fn parse(text: &str, allowed: &Networks) -> Result<Url, UrlError> {
         None if allowed.is_empty() && is_internal(&url) => Err(UrlError::Forbidden),
         None => Ok(url),
     }
+}
+
+/// The characters that end a URL's user, password, host and port.
+const AUTHORITY_ENDS: [char; 4] = ['/', '?', '#', '\\'];
+
+/// Whether an `@` after the host is more likely the end of a password. By the standard, the host of
+/// `https://user:P@ss.example/1@host.example/` is `ss.example`, which would get the events and half the password.
+fn has_unescaped_credentials(text: &str) -> bool {
+    let Some((_, rest)) = text.split_once(':') else { return false };
+    let rest = rest.trim_start_matches(['/', '\\']);
+    let (authority, tail) = rest.split_at(rest.find(AUTHORITY_ENDS).unwrap_or(rest.len()));
+    if tail.split_once('#').is_some_and(|(_, fragment)| fragment.contains('@')) {
+        return true;
+    }
+    // An `@` in a query's value, as in `?to=a@example.com`, is data.
+    let first_value = tail.find('?').and_then(|query| Some(query + tail[query..].find('=')?));
+    let Some(at) = tail[..first_value.unwrap_or(tail.len())].rfind('@') else { return false };
+    let (before, after) = (&tail[..at], &tail[at + 1..]);
+
+    let (has_user, host_and_port) = authority.rsplit_once('@').map_or((false, authority), |(_, host)| (true, host));
+    let Some(host) = host_of(host_and_port) else { return true };
+    let has_port = host_and_port.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    let host_follows = after.split(AUTHORITY_ENDS).next().and_then(host_of).is_some_and(|host| is_qualified(&host));
+    let is_doubtful = match host {
+        // `user:123/4@host` and `user:P@ss/4@host`
+        Host::Domain(_) if !is_qualified(&host) => has_user || has_port,
+        // `user:P@ss.example/4@host`, but not `user:secret@example.com/@jo.doe` or `.../to/jo@example.com`
+        Host::Domain(_) => has_user && !has_port && before != "/" && before.matches('/').count() < 2,
+        // `user:P@55/4@host`, where a URL parser reads 55 as an address
+        _ => has_user && !host_and_port.contains(['.', '[']),
+    };
+    is_doubtful && host_follows
+}
+
+/// The host of `host` or `host:port`, if that is well formed.
+fn host_of(host_and_port: &str) -> Option<Host> {
+    let url = Url::parse(&format!("https://{host_and_port}")).ok().filter(|_| !host_and_port.ends_with(':'))?;
+    url.host().map(|host| host.to_owned())
+}
+
+/// An address, a name with a dot, or `localhost`.
+fn is_qualified(host: &Host) -> bool {
+    !matches!(host, Host::Domain(name) if !name.contains('.') && name != "localhost")
 }
 
 pub fn is_tls(url: &Url) -> bool {

@@ -1,15 +1,22 @@
 //! Reads the forms in which events arrive. The payload is never parsed into values, so its bytes stay as sent.
 
+mod fields;
+mod http_binding;
+
+pub use http_binding::{ContentMode, parse_binary};
+
+use crate::bounded::{FirstElements, punctuation};
 use crate::merchant::OPERATIONS;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use percent_encoding::percent_decode_str;
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use fields::Fields;
 use serde_json::value::RawValue;
 
 pub const MAX_PAYLOAD_BYTES: usize = 256 * 1024;
 pub const MAX_DEPTH: usize = 127;
 pub const MAX_TEXT_CHARS: usize = 256;
 pub const MAX_BATCH: usize = 100;
+/// How a gzip stream starts. No UTF-8 text does.
+pub const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 
 /// An event as its publisher wrote it, whatever the form.
 #[derive(Clone, Debug, PartialEq)]
@@ -67,38 +74,15 @@ pub fn parse(body: &str) -> Result<Envelope> {
 
 /// Splits a JSON array into its events, unread, so that a bad one spoils only itself.
 pub fn split_batch(body: &str) -> Result<Vec<&str>> {
-    let events: Vec<&RawValue> = serde_json::from_str(without_bom(body)).map_err(|error| match error.is_data() {
-        true => Shape("a batch must be a JSON array of events"),
-        false => Malformed("the batch", error.to_string()),
-    })?;
-    if events.len() > MAX_BATCH {
-        return Err(EnvelopeError::TooMany(events.len()));
+    let events: FirstElements<MAX_BATCH> =
+        serde_json::from_str(without_bom(body)).map_err(|error| match error.is_data() {
+            true => Shape("a batch must be a JSON array of events"),
+            false => Malformed("the batch", error.to_string()),
+        })?;
+    if events.count > MAX_BATCH {
+        return Err(EnvelopeError::TooMany(events.count));
     }
-    Ok(events.into_iter().map(RawValue::get).collect())
-}
-
-/// Reads a CloudEvent in binary mode: attributes in `ce-` headers, the payload as the body.
-pub fn parse_binary(headers: &http::HeaderMap, body: &str) -> Result<Envelope> {
-    let header = |name: &'static str| {
-        let Some(value) = headers.get(name) else { return Ok(None) };
-        let text = String::from_utf8_lossy(value.as_bytes());
-        let decoded =
-            percent_decode_str(&text).decode_utf8().map_err(|_| Field(name, "is not percent-encoded UTF-8"))?;
-        checked_text(name, decoded.into_owned()).map(Some)
-    };
-    let required = |name| header(name)?.ok_or(Field(name, "is missing; send it as a header"));
-    check_version("ce-specversion", &required("ce-specversion")?)?;
-    Draft {
-        merchant_id: header("ce-merchantid")?,
-        merchant_field: "ce-merchantid` or `merchant_id",
-        event_type: required("ce-type")?,
-        id: Some(required("ce-id")?),
-        source: Some(required("ce-source")?),
-        request_id: header("ce-requestid")?,
-        session_id: header("ce-sessionid")?,
-        payload: json_text("the body", body)?,
-    }
-    .finish()
+    Ok(events.first.into_iter().map(RawValue::get).collect())
 }
 
 fn parse_bare(fields: &Fields) -> Result<Envelope> {
@@ -130,9 +114,9 @@ fn parse_cloud_event(fields: &Fields) -> Result<Envelope> {
             let bytes = BASE64_STANDARD.decode(fields.string("data_base64")?).ok();
             let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
             decoded = text.ok_or(Field("data_base64", "must be the base64 of UTF-8 JSON"))?;
-            json_text("the content of `data_base64`", &decoded)?
+            cloud_event_data("the content of `data_base64`", &decoded)?
         }
-        (_, None) => fields.payload("data")?,
+        (data, None) => data.map_or(NO_DATA, RawValue::get),
     };
     Draft {
         merchant_id: fields.text("merchantid")?,
@@ -207,13 +191,11 @@ pub fn check_payload(payload: &str) -> Result<()> {
     if memchr::memchr2_iter(b'[', b'{', payload.as_bytes()).nth(MAX_DEPTH).is_none() {
         return Ok(());
     }
-    let (mut depth, mut in_string, mut bytes) = (0usize, false, payload.bytes());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => drop(bytes.next()),
-            b'"' => in_string = !in_string,
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+    let mut depth = 0usize;
+    for mark in punctuation(payload) {
+        match mark {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
             _ => {}
         }
         if depth > MAX_DEPTH {
@@ -242,75 +224,15 @@ fn check_version(field: &'static str, version: &str) -> Result<()> {
     if version == "1.0" { Ok(()) } else { Err(Field(field, "must be \"1.0\"")) }
 }
 
-fn json_text<'a>(what: &'static str, text: &'a str) -> Result<&'a str> {
+/// Data that came as bytes, which must be JSON or nothing.
+fn cloud_event_data<'a>(what: &'static str, text: &'a str) -> Result<&'a str> {
     let text = without_bom(text);
+    if text.trim().is_empty() {
+        return Ok(NO_DATA);
+    }
     serde_json::from_str(text).map(|_: &RawValue| text).map_err(|error| Malformed(what, error.to_string()))
 }
 
+/// The payload of a CloudEvent that has no data.
+const NO_DATA: &str = "null";
 const MISSING: &str = "is missing";
-
-/// An object's members, with their values unread.
-#[derive(Default)]
-struct Fields<'a>(Vec<(String, &'a RawValue)>);
-
-impl<'a> Fields<'a> {
-    fn of_event(what: &'static str, text: &'a str) -> Result<Self> {
-        serde_json::from_str(without_bom(text)).map_err(|error| match error.is_data() {
-            true => Shape("an event must be one JSON object, with `merchant_id`, `event` and `data`"),
-            false => Malformed(what, error.to_string()),
-        })
-    }
-
-    fn of_payload(payload: &'a str) -> Self {
-        serde_json::from_str(payload).unwrap_or_default()
-    }
-
-    fn get(&self, name: &'static str) -> Result<Option<&'a RawValue>> {
-        let mut values = self.0.iter().filter(|(key, _)| key == name).map(|(_, value)| *value);
-        match (values.next(), values.next()) {
-            (value, None) => Ok(value),
-            _ => Err(Field(name, "appears twice")),
-        }
-    }
-
-    fn payload(&self, name: &'static str) -> Result<&'a str> {
-        self.get(name)?.map(RawValue::get).ok_or(Field(name, "is missing; it holds the payload, any JSON value"))
-    }
-
-    fn string(&self, name: &'static str) -> Result<String> {
-        let raw = self.get(name)?.ok_or(Field(name, MISSING))?;
-        serde_json::from_str(raw.get()).map_err(|_| Field(name, "must be a string"))
-    }
-
-    fn text(&self, name: &'static str) -> Result<Option<String>> {
-        let Some(raw) = self.get(name)?.map(RawValue::get).filter(|raw| *raw != "null") else { return Ok(None) };
-        let is_integer = raw.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
-        let text = if is_integer { Ok(raw.to_owned()) } else { serde_json::from_str(raw) };
-        checked_text(name, text.map_err(|_| Field(name, "must be a string or an integer"))?).map(Some)
-    }
-
-    fn required(&self, name: &'static str) -> Result<String> {
-        self.text(name)?.ok_or(Field(name, MISSING))
-    }
-}
-
-impl<'de> Deserialize<'de> for Fields<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        deserializer.deserialize_map(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Fields<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> std::result::Result<Self, A::Error> {
-        while let Some(entry) = map.next_entry()? {
-            self.0.push(entry);
-        }
-        Ok(self)
-    }
-}

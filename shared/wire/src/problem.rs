@@ -6,6 +6,8 @@ use hookledger_core::replay_policy::Refusal;
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 
+const MAX_DETAIL_BYTES: usize = 4000;
+
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema, thiserror::Error)]
 #[error("{detail}")]
 pub struct Problem {
@@ -27,7 +29,7 @@ impl Problem {
             title,
             status,
             code: code.into(),
-            detail: detail.to_string(),
+            detail: shortened(detail.to_string()),
         }
     }
 
@@ -72,6 +74,16 @@ impl Problem {
     pub fn unavailable() -> Self {
         Self::new(503, "unavailable", "the service could not reach its storage or queues; try again")
     }
+}
+
+/// A detail may quote input of any size. Its start names the field and its end the fix, so the middle goes.
+fn shortened(detail: String) -> String {
+    if detail.len() <= MAX_DETAIL_BYTES {
+        return detail;
+    }
+    let kept = MAX_DETAIL_BYTES / 4;
+    let (start, end) = (detail.floor_char_boundary(kept), detail.ceil_char_boundary(detail.len() - kept));
+    format!("{}...{}", &detail[..start], &detail[end..])
 }
 
 impl From<Forbidden> for Problem {

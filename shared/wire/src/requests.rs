@@ -2,6 +2,7 @@
 
 use crate::problem::Problem;
 use hookledger_core::access::Role;
+use hookledger_core::bounded::{FirstElements, punctuation};
 use hookledger_core::controls::{BodyStyle, OAuth2};
 use hookledger_core::envelope::without_bom;
 use hookledger_core::id::ApprovalId;
@@ -9,10 +10,15 @@ use hookledger_core::rate_limit::RateLimit;
 use hookledger_core::replay_policy::Reason;
 use hookledger_core::signing::{LegacySignature, Secret};
 use hookledger_core::time::Moment;
+use serde::de::{DeserializeOwned, Error, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 use utoipa::ToSchema;
+
+pub const MAX_IMPORT: usize = 100;
+/// No legal setting has more brackets, commas and colons: the largest is a filter of 4,096 bytes.
+const MAX_SETTING_PUNCTUATION: usize = 4096;
 
 /// Reads a request body. An empty one is an object with no fields.
 pub fn parse<'a, T: Deserialize<'a>>(body: &'a str) -> Result<T, Problem> {
@@ -50,17 +56,58 @@ fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> R
     T::deserialize(deserializer).map(Some)
 }
 
+/// For a list or an object. Built as values, `[{"":0}, ...]` takes 80 times its size, so it is measured first.
+fn few_values<'de, T: DeserializeOwned, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+    let json = Box::<RawValue>::deserialize(deserializer)?;
+    if punctuation(json.get()).nth(MAX_SETTING_PUNCTUATION).is_some() {
+        return Err(Error::custom("it has too many values"));
+    }
+    serde_json::from_str(json.get()).map_err(Error::custom)
+}
+
+fn present_with_few_values<'de, T: DeserializeOwned, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    few_values(deserializer).map(Some)
+}
+
+fn import_entries<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Box<RawValue>>, D::Error> {
+    let entries = FirstElements::<MAX_IMPORT>::deserialize(deserializer)?;
+    if entries.count > MAX_IMPORT {
+        return Err(Error::custom(format_args!("it may hold at most {MAX_IMPORT}; split the list")));
+    }
+    Ok(entries.first.into_iter().map(ToOwned::to_owned).collect())
+}
+
 /// Text, or an integer that stands for its digits.
 #[derive(Clone, Debug, serde::Serialize, ToSchema)]
 pub struct Identifier(pub String);
 
 impl<'de> Deserialize<'de> for Identifier {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match serde_json::Value::deserialize(deserializer)? {
-            serde_json::Value::String(text) => Ok(Self(text)),
-            serde_json::Value::Number(number) if !number.is_f64() => Ok(Self(number.to_string())),
-            _ => Err(serde::de::Error::custom("use a string or an integer")),
-        }
+        deserializer.deserialize_any(IdentifierVisitor)
+    }
+}
+
+struct IdentifierVisitor;
+
+impl Visitor<'_> for IdentifierVisitor {
+    type Value = Identifier;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a string or an integer")
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Identifier, E> {
+        Ok(Identifier(text.into()))
+    }
+
+    fn visit_u64<E: Error>(self, number: u64) -> Result<Identifier, E> {
+        Ok(Identifier(number.to_string()))
+    }
+
+    fn visit_i64<E: Error>(self, number: i64) -> Result<Identifier, E> {
+        Ok(Identifier(number.to_string()))
     }
 }
 
@@ -75,6 +122,7 @@ pub struct WebhookSettings {
     /// `whsec_` and the base64 of 24 to 64 bytes. Generated when absent.
     pub secret: Option<String>,
     /// Exact types, prefixes such as `invoice.*`, or `*`.
+    #[serde(deserialize_with = "few_values")]
     pub events: Option<Vec<String>>,
     #[serde(deserialize_with = "present")]
     pub merchant_name: Option<Option<String>>,
@@ -94,11 +142,11 @@ pub struct WebhookSettings {
     #[serde(deserialize_with = "present")]
     pub rate_limit: Option<Option<RateLimit>>,
     /// A pattern over the payload, in EventBridge's syntax.
-    #[serde(deserialize_with = "present")]
+    #[serde(deserialize_with = "present_with_few_values")]
     #[schema(value_type = Option<Object>)]
     pub filter: Option<Option<serde_json::Value>>,
     /// Replaces all custom headers. A value of `***` keeps the stored one.
-    #[serde(deserialize_with = "present")]
+    #[serde(deserialize_with = "present_with_few_values")]
     pub headers: Option<Option<BTreeMap<String, String>>>,
     #[serde(deserialize_with = "present")]
     pub oauth2: Option<Option<OAuth2>>,
@@ -111,6 +159,7 @@ pub struct WebhookSettings {
 pub struct Import {
     /// Up to 100. Each is read on its own, so a bad one spoils only itself.
     #[schema(value_type = Vec<WebhookSettings>)]
+    #[serde(deserialize_with = "import_entries")]
     pub webhooks: Vec<Box<RawValue>>,
     /// Check everything and create nothing.
     #[serde(default)]

@@ -5,8 +5,9 @@ use crate::extract::{Allowed, Answer, Body, Id, Listing, Publisher, Query, Text,
 use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
 use hookledger_core::access::{Operate, View, ViewPayload};
-use hookledger_core::envelope;
+use hookledger_core::envelope::{self, ContentMode};
 use hookledger_core::id::RejectedId;
 use hookledger_wire::queries::{EventQuery, NoFilter, Paging, SearchQuery};
 use hookledger_wire::requests::{NativeEvent, Redrive};
@@ -24,6 +25,8 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 }
 
 /// Publish an event: native, CloudEvents (structured or binary) or EventBridge, bare or in an SNS notification.
+///
+/// With the content type `application/cloudevents-batch+json`, it reads and answers as `/event/batch` does.
 #[utoipa::path(
     post, path = "/event", request_body = NativeEvent,
     params(("Idempotency-Key" = Option<String>, Header, description = "The identity of an event without an `id`")),
@@ -34,12 +37,16 @@ async fn publish(
     Publisher(by): Publisher,
     headers: HeaderMap,
     Text(body): Text,
-) -> Answer<(StatusCode, Json<Published>)> {
-    let structured =
-        header_text(&headers, "content-type").is_some_and(|kind| kind.starts_with("application/cloudevents"));
-    let binary = headers.contains_key("ce-specversion") && !structured;
-    let event = if binary { envelope::parse_binary(&headers, &body)? } else { envelope::parse(&body)? };
-    Ok((StatusCode::ACCEPTED, Json(service.publish(&by, event, header_text(&headers, "idempotency-key")).await?)))
+) -> Answer<Response> {
+    let key = header_text(&headers, "idempotency-key");
+    let event = match ContentMode::of(&headers)? {
+        ContentMode::Structured => envelope::parse(&body)?,
+        ContentMode::Binary => envelope::parse_binary(&headers, &body)?,
+        ContentMode::Batched => {
+            return Ok((StatusCode::ACCEPTED, Json(service.publish_batch(&by, &body, key).await?)).into_response());
+        }
+    };
+    Ok((StatusCode::ACCEPTED, Json(service.publish(&by, event, key).await?)).into_response())
 }
 
 /// Publish up to 100 events. Each has its own result, in order.

@@ -58,7 +58,8 @@ pub async fn publish(api: &Api, out: Output, path: PathBuf, key: &str) -> Result
     let source = bar.wrap_read(source);
     // Not `spawn_blocking`: the runtime would wait for a read of standard input before it let an error end us.
     std::thread::spawn(move || {
-        let mut lines = Lines { reader: BufReader::new(input::decoded(source)), number: 0, started: false };
+        let reader = BufReader::new(input::UnixLineEnds::new(input::decoded(source)));
+        let mut lines = Lines { reader, number: 0, started: false };
         let batches = std::iter::from_fn(|| lines.batch().map_err(|why| input::unreadable(&path, why)).transpose());
         batches.into_iter().try_for_each(|batch| sender.blocking_send(batch).ok())
     });

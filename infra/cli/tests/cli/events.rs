@@ -62,6 +62,16 @@ async fn a_file_names_its_bad_lines_and_publishes_the_rest_unchanged() {
 }
 
 #[tokio::test]
+async fn a_file_may_end_its_lines_with_cr_and_a_compressed_one_is_named() {
+    let (_w, cli) = start().await;
+    let run = cli.feed("event publish -", format!("{}{{broken", lines(3)).replace('\n', "\r")).await;
+    run.exits(1).prints(&["3 published"]).says(&["line 4: is not valid JSON"]);
+    for command in ["event publish -", "webhook import -"] {
+        cli.feed(command, vec![0x1f, 0x8b, 8, 0]).await.exits(2).says(&["gzip"]);
+    }
+}
+
+#[tokio::test]
 async fn the_same_file_and_key_publish_nothing_twice() {
     let (_w, cli) = start().await;
     let file = tempfile::NamedTempFile::new().unwrap();

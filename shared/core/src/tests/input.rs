@@ -3,6 +3,7 @@ use crate::address::Networks;
 use crate::event::EventKey;
 use crate::id::{DispatchId, Uid};
 use crate::time::{Moment, Time};
+use crate::token::TokenAnswer;
 use crate::{backoff, endpoint, envelope};
 use proptest::prelude::*;
 
@@ -77,6 +78,103 @@ fn depth_is_counted_outside_strings_up_to_what_a_filter_can_read() {
     );
     assert!(envelope::check_payload(&nested(128)).is_err());
     assert!(envelope::check_payload(&format!(r#""\"{}""#, "[".repeat(500))).is_ok());
+}
+
+#[test]
+fn a_password_that_would_become_the_host_is_refused_and_other_at_signs_are_kept() {
+    let parse = |url: &str| endpoint::parse(url, &"127.0.0.0/8".parse().unwrap());
+    let passwords = [
+        "P@ss.example#1",
+        "P@ss.example/1",
+        "P@ss.example?1",
+        r"P@ss.example\1",
+        "P@ss/",
+        "P@55/x",
+        "123/4",
+        "/x",
+        "a?b",
+        "#",
+    ];
+    for url in passwords.map(|password| format!("https://user:{password}@host.example/in")) {
+        assert_eq!(parse(&url), Err(endpoint::UrlError::UnescapedCredentials), "{url}");
+    }
+    let kept = [
+        "https://user:P@ss@host.example/",
+        "https://user:P%40ss.example%231@host.example/",
+        "https://host.example/jo@example.com",
+        "https://host.example:8443/jo@example.com?jo@example.com",
+        "https://user:secret@host.example/in?to=jo@example.com",
+        "https://user:secret@host.example/@jo.doe/in",
+        "https://user:secret@host.example/to/jo@example.com",
+        "https://user:secret@host.example/hook@v2",
+        "https://user:secret@host.example:8443/jo@example.com",
+        "https://host.example/webhookb2/1f@2e/IncomingWebhook/3d#top",
+    ];
+    for url in kept {
+        assert_eq!(parse(url).unwrap().host_str(), Some("host.example"), "{url}");
+    }
+    assert!(parse("http://user:secret@127.0.0.1:8080/jo@example.com").is_ok());
+}
+
+#[test]
+fn token_answers_are_read_as_providers_spell_them() {
+    let now = Time::from_millis(1_800_000_000_000);
+    let good_for = |body: &str| {
+        let token = TokenAnswer::read(body.as_bytes()).token(now)?;
+        assert_eq!(token.value, "a+b", "{body}");
+        Some(token.good_until.since(now).as_secs())
+    };
+    let expiries = [
+        (r#""expires_in": 600"#, 540),
+        (r#""expires_in": "600""#, 540),
+        (r#""expires_in": 600.0"#, 540),
+        (r#""expires_in": " 600.5""#, 540),
+        (r#""expiresIn": 6e2"#, 540),
+        (r#""expires": 600"#, 540),
+        (r#""expires_in": 600, "expires_on": "1800009999""#, 540),
+        (r#""expires_in": null, "expires_on": "1800000600""#, 540),
+        (r#""expires_in": 1800000600"#, 540),
+        (r#""expires_at": 1800000600000"#, 540),
+        (r#""expires_at": "2027-01-15T08:10:00Z""#, 540),
+        (r#""expires_in": 0"#, 0),
+        (r#""expires_in": -1"#, 3540),
+        (r#""expires_in": "soon", "name": "\ud83d", "n": 1e999"#, 3540),
+        (r#""expires_in": 18446744073709551615"#, 86_340),
+    ];
+    for (expiry, seconds) in expiries {
+        assert_eq!(good_for(&format!(r#"{{"access_token": "a+b", {expiry}}}"#)), Some(seconds), "{expiry}");
+    }
+    for body in ["\u{feff}{\"AccessToken\": \"Bearer a+b\\n\"}", "access_token=a%2Bb&token_type=bearer\r\n"] {
+        assert_eq!(good_for(body), Some(3540), "{body}");
+    }
+    for body in ["", "<html>", r#"{"access_token": null}"#, r#"{"access_token": " "}"#, r#"{"access_token": "a\nb"}"#] {
+        assert_eq!(good_for(body), None, "{body}");
+    }
+}
+
+#[test]
+fn binary_mode_headers_are_unquoted_and_then_percent_decoded() {
+    for (typed, id) in
+        [(r#""a \"b\" \\ c""#, r#"a "b" \ c"#), ("%22a%22", "\"a\""), ("\"%e2%82%AC\"", "€"), ("5\"", "5\"")]
+    {
+        let attributes = [
+            ("ce-specversion", "\"1.0\""),
+            ("ce-source", "/"),
+            ("ce-type", "t"),
+            ("ce-merchantid", "m"),
+            ("ce-id", typed),
+        ];
+        let headers = attributes.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+        assert_eq!(envelope::parse_binary(&headers, "1").unwrap().id.unwrap(), id);
+    }
+}
+
+#[test]
+fn members_are_found_however_their_names_and_their_neighbours_are_escaped() {
+    let event =
+        r#"{"\ud83d": 0, "x": 1, "x": 2, "detail-typ\u0065": "t", "detail": {"\ud83d": 0, "merchant_id": "m"}}"#;
+    let envelope = envelope::parse(event).unwrap();
+    assert_eq!((envelope.merchant_id.as_str(), envelope.event_type.as_str()), ("m", "t"));
 }
 
 proptest! {

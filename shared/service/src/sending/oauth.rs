@@ -7,53 +7,95 @@ use hookledger_core::cause::Cause;
 use hookledger_core::controls::OAuth2;
 use hookledger_core::id::WebhookId;
 use hookledger_core::outbound::Post;
-use hookledger_core::time::{HOUR, MINUTE, Time};
+use hookledger_core::time::Time;
+use hookledger_core::token::{Token, TokenAnswer};
 use hookledger_core::verdict::{ErrorClass, Outcome, Verdict};
 use hookledger_transport::Failure;
-use serde_json::Value;
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use quick_cache::{Weighter, unsync::Cache};
+use std::{sync::Arc, time::Duration};
 use tokio::sync::OnceCell;
 
 const TOKEN_TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_CACHED: usize = 1000;
+const MAX_CACHED_BYTES: u64 = 8 << 20;
+/// What an entry takes beside its texts.
+const ENTRY_OVERHEAD_BYTES: usize = 512;
+/// Sizes the cache's own table. More entries fit if they are small.
+const EXPECTED_ENTRIES: usize = 4000;
 
-struct Token {
-    value: String,
-    good_until: Time,
-}
-
-/// One request for a token. The rows that wait for it share its result, good or bad.
-struct Asked {
+/// One request for a token. The deliveries that wait for it share its result, good or bad.
+struct TokenRequest {
     client: OAuth2,
+    set_by: Party,
     result: OnceCell<Result<Token, Failure>>,
 }
 
+impl TokenRequest {
+    fn token(&self) -> Option<&Token> {
+        self.result.get()?.as_ref().ok()
+    }
+
+    fn is_usable(&self, now: Time) -> bool {
+        !self.result.initialized() || self.token().is_some_and(|token| token.good_until > now)
+    }
+}
+
+/// The cache needs a weight that does not change, so a request is stored again once it has its token.
+struct Entry {
+    request: Arc<TokenRequest>,
+    bytes: usize,
+}
+
+impl Entry {
+    fn of(request: &Arc<TokenRequest>) -> Self {
+        let OAuth2 { token_url, client_id, client_secret, scope, audience, .. } = &request.client;
+        let token = request.token().map(|token| &token.value);
+        let texts = [token_url, client_id, client_secret].into_iter().chain(scope).chain(audience).chain(token);
+        Self { request: request.clone(), bytes: ENTRY_OVERHEAD_BYTES + texts.map(String::len).sum::<usize>() }
+    }
+}
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<WebhookId, Entry> for ByBytes {
+    fn weight(&self, _: &WebhookId, entry: &Entry) -> u64 {
+        entry.bytes as u64
+    }
+}
+
 /// Each webhook's latest request, so that a slow issuer holds up nobody else.
-#[derive(Default)]
-pub(crate) struct Tokens(parking_lot::Mutex<HashMap<WebhookId, Arc<Asked>>>);
+pub(crate) struct Tokens(parking_lot::Mutex<Cache<WebhookId, Entry, ByBytes>>);
+
+impl Default for Tokens {
+    fn default() -> Self {
+        Self(Cache::with_weighter(EXPECTED_ENTRIES, MAX_CACHED_BYTES, ByBytes).into())
+    }
+}
 
 impl Tokens {
-    fn current(&self, webhook: WebhookId, client: &OAuth2, now: Time) -> Arc<Asked> {
-        let mut latest = self.0.lock();
-        let good = |result: &Result<Token, _>| result.as_ref().is_ok_and(|token| token.good_until > now);
-        let usable = |asked: &&Arc<Asked>| asked.client == *client && asked.result.get().is_none_or(good);
-        if let Some(asked) = latest.get(&webhook).filter(usable) {
-            return asked.clone();
+    fn current(&self, webhook: WebhookId, client: &OAuth2, set_by: Party, now: Time) -> Arc<TokenRequest> {
+        let mut cache = self.0.lock();
+        if let Some(Entry { request, .. }) = cache.get(&webhook)
+            && request.client == *client
+            && request.set_by == set_by
+            && request.is_usable(now)
+        {
+            return request.clone();
         }
-        if latest.len() >= MAX_CACHED && !latest.contains_key(&webhook) {
-            latest.clear();
+        let request = Arc::new(TokenRequest { client: client.clone(), set_by, result: OnceCell::new() });
+        cache.insert(webhook, Entry::of(&request));
+        request
+    }
+
+    fn weigh_again(&self, webhook: WebhookId, request: &Arc<TokenRequest>) {
+        let (mut cache, weighed) = (self.0.lock(), Entry::of(request));
+        if cache.peek(&webhook).is_some_and(|old| Arc::ptr_eq(&old.request, request) && old.bytes != weighed.bytes) {
+            cache.insert(webhook, weighed);
         }
-        let asked = Arc::new(Asked { client: client.clone(), result: OnceCell::new() });
-        latest.insert(webhook, asked.clone());
-        asked
     }
 
     pub(super) fn forget(&self, webhook: WebhookId, refused: &str) {
-        let mut latest = self.0.lock();
-        if matches!(latest.get(&webhook).and_then(|asked| asked.result.get()), Some(Ok(token)) if token.value == refused)
-        {
-            latest.remove(&webhook);
-        }
+        self.0.lock().remove_if(&webhook, |entry| entry.request.token().is_some_and(|token| token.value == refused));
     }
 }
 
@@ -64,8 +106,10 @@ impl Service {
         client: &OAuth2,
         set_by: Party,
     ) -> Result<String, Failure> {
-        let asked = self.tokens.current(webhook, client, self.now());
-        match asked.result.get_or_init(|| self.request_token(client, set_by)).await {
+        let request = self.tokens.current(webhook, client, set_by, self.now());
+        let result = request.result.get_or_init(|| self.request_token(client, set_by)).await;
+        self.tokens.weigh_again(webhook, &request);
+        match result {
             Ok(token) => Ok(token.value.clone()),
             Err(Failure::Theirs { class, detail, .. }) => Err(Failure::Theirs {
                 class: *class,
@@ -77,23 +121,23 @@ impl Service {
     }
 
     async fn request_token(&self, client: &OAuth2, set_by: Party) -> Result<Token, Failure> {
-        let answer = self.transport.post(token_request(client, set_by)?, TOKEN_TIMEOUT).await?;
-        let refusal = match Outcome::Status(answer.status).verdict() {
-            Verdict::Delivered => None,
-            Verdict::Retry(class) => Some(class),
-            Verdict::RetryOnBudget(_) | Verdict::Terminal(_) => Some(ErrorClass::Auth),
+        let asked_at = self.now();
+        let ask = async || self.transport.post_for_body(token_request(client, set_by)?, TOKEN_TIMEOUT).await;
+        let answer = match ask().await {
+            // Asking twice does no harm, and the transport now opens a new connection.
+            Err(Failure::Theirs { cause: Some(Cause::StaleConnection), .. }) => ask().await?,
+            answer => answer?,
         };
-        if let Some(class) = refusal {
-            return Err(Failure::theirs(class, format!("HTTP {}", answer.status)));
+        let fields = TokenAnswer::read(&answer.body);
+        let code = fields.error_code().map(|code| format!(" ({code})")).unwrap_or_default();
+        let refusal = |class| Failure::theirs(class, format!("HTTP {}{code}", answer.status));
+        match Outcome::Status(answer.status).verdict() {
+            Verdict::Delivered => fields
+                .token(asked_at)
+                .ok_or_else(|| Failure::theirs(ErrorClass::Auth, format!("its answer has no access_token{code}"))),
+            Verdict::Retry(class) => Err(refusal(class)),
+            Verdict::RetryOnBudget(_) | Verdict::Terminal(_) => Err(refusal(ErrorClass::Auth)),
         }
-        let body: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
-        let value = body["access_token"]
-            .as_str()
-            .filter(|token| !token.is_empty() && http::HeaderValue::from_str(token).is_ok());
-        let value = value.ok_or(Failure::theirs(ErrorClass::Auth, "its answer has no access_token".into()))?;
-        let seconds = body["expires_in"].as_u64().or_else(|| body["expires_in"].as_str()?.parse().ok());
-        let life = seconds.map_or(HOUR, Duration::from_secs);
-        Ok(Token { value: value.into(), good_until: self.now() + (life - MINUTE.min(life / 10)) })
     }
 }
 
