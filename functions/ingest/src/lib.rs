@@ -8,6 +8,6 @@ use tracing::Instrument;
 
 pub async fn handle(service: &Service, event: LambdaEvent<SqsEvent>) -> Result<SqsBatchResponse, Error> {
     let messages = lambda::messages(event.payload);
-    let done = service.ingest(&messages).instrument(lambda::span(&event.context)).await;
-    Ok(lambda::batch_response(messages, done))
+    let redeliver = service.ingest(&messages).instrument(lambda::span(&event.context)).await;
+    Ok(lambda::batch_response(redeliver))
 }

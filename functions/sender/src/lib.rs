@@ -8,7 +8,7 @@ use tracing::Instrument;
 
 pub async fn handle(service: &Service, event: LambdaEvent<SqsEvent>) -> Result<SqsBatchResponse, Error> {
     let messages = lambda::messages(event.payload);
-    let done =
+    let redeliver =
         service.deliver(&messages, &lambda::invocation(&event.context)).instrument(lambda::span(&event.context)).await;
-    Ok(lambda::batch_response(messages, done))
+    Ok(lambda::batch_response(redeliver))
 }

@@ -22,6 +22,6 @@ pub async fn handle(service: &Service, event: LambdaEvent<Trigger>) -> Result<Sq
     let mut batch = SqsEvent::default();
     batch.records = records;
     let messages = lambda::messages(batch);
-    let done = service.run_jobs(&messages, &invocation).instrument(span).await;
-    Ok(lambda::batch_response(messages, done))
+    let redeliver = service.run_jobs(&messages, &invocation).instrument(span).await;
+    Ok(lambda::batch_response(redeliver))
 }

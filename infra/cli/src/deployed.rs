@@ -48,9 +48,11 @@ pub async fn bootstrap(args: BootstrapArgs) -> Result<()> {
 pub async fn repair(args: StackArgs) -> Result<()> {
     let (service, _) = connect(&args).await?;
     let describe = |done: &Repaired| {
+        let Repaired { items_scanned, rows_woken, events_routed, unreadable } = done;
+        let passed_over =
+            if *unreadable > 0 { format!(" Passed over {unreadable} unreadable items.") } else { String::new() };
         format!(
-            "Scanned {} items, woke {} deliveries, routed {} events.",
-            done.items_scanned, done.rows_woken, done.events_routed
+            "Scanned {items_scanned} items, woke {rows_woken} deliveries, routed {events_routed} events.{passed_over}"
         )
     };
     let spinner = ProgressBar::new_spinner();

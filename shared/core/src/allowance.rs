@@ -26,6 +26,8 @@ pub enum Exceeded {
     Actions(Time),
     #[error("a merchant may run {TESTS_AT_ONCE} tests at once; wait for one to end")]
     Tests,
+    #[error("this merchant is making too many changes at once; send fewer at a time")]
+    Requests,
 }
 
 impl Allowance {

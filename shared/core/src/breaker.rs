@@ -5,7 +5,7 @@
 use crate::cause::Cause;
 use crate::dispatch::{Dispatch, State};
 use crate::id::DispatchId;
-use crate::time::Time;
+use crate::time::{MINUTE, Time};
 use crate::verdict::ErrorClass;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,20 @@ pub struct Breaker {
     replay_failed_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     last_failure: Option<FailedAttempt>,
+    /// Every attempt since this time has failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failing_since: Option<Time>,
+}
+
+/// The stretch of time in which a webhook last delivered nothing, and was then disabled.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outage {
+    /// Whatever failed before this was followed by a success or an activation.
+    pub after: Time,
+    /// When the webhook was activated again.
+    pub until: Time,
+    /// How the endpoint was failing in the end, if it was.
+    pub class: Option<ErrorClass>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,7 +78,7 @@ impl Breaker {
     }
 
     pub fn failing_since(&self) -> Option<Time> {
-        self.streak.iter().map(|loss| loss.ended_at).min()
+        self.streak.iter().map(|loss| loss.ended_at).chain(self.failing_since).min()
     }
 
     pub fn last_failure(&self) -> Option<FailedAttempt> {
@@ -82,16 +96,45 @@ impl Breaker {
         }
     }
 
+    /// Notes that the endpoint is failing, from the row's latest attempt. Each change costs a write of the webhook, so
+    /// a first attempt that will be retried is not news, nor is the same failure again within a minute.
+    pub fn note_failure(&mut self, row: &Dispatch) {
+        let Some((attempt, class)) = row.history.last().and_then(|last| Some((last, last.outcome.class()?))) else {
+            return;
+        };
+        let failure = FailedAttempt { delivery: row.id, at: attempt.ended_at(), class, cause: attempt.cause };
+        let about_the_endpoint = class != ErrorClass::Interrupted
+            && row.delivered_at.is_none()
+            && !(attempt.manual && class == ErrorClass::PayloadRejected);
+        let outdated = self.counting_since >= Some(failure.at) || self.fixed_at > Some(attempt.started_at);
+        let news = match self.last_failure {
+            Some(last) if failure.at < last.at => false,
+            Some(last) => {
+                (last.class, last.cause) != (class, failure.cause)
+                    || self.fixed_at > Some(last.at)
+                    || failure.at.since(last.at) >= MINUTE
+            }
+            None if attempt.next_retry_at.is_none() => true,
+            None => attempt.number > 1 && self.counting_since.is_none_or(|since| failure.at.since(since) >= MINUTE),
+        };
+        if about_the_endpoint && !outdated && news {
+            self.last_failure = Some(failure);
+            self.failing_since.get_or_insert(failure.at);
+        }
+    }
+
     pub fn note_failed_replay(&mut self, at: Time) {
         self.replay_failed_at = self.replay_failed_at.max(Some(at));
     }
 
     /// Changes nothing on a healthy webhook, so that a success costs no write.
     pub fn note_success(&mut self, at: Time) {
-        if self.streak.iter().any(|loss| loss.ended_at <= at)
+        if self.failing_since().is_some_and(|since| since <= at)
             || self.replay_failed_at.is_some_and(|failed| failed <= at)
         {
             self.streak.retain(|loss| loss.ended_at > at);
+            self.last_failure.take_if(|failure| failure.at <= at);
+            self.failing_since = self.last_failure.map(|failure| failure.at);
             self.counting_since = self.counting_since.max(Some(at));
             self.note_fix(at);
         }
@@ -102,9 +145,12 @@ impl Breaker {
         self.replay_failed_at.take_if(|failed| *failed <= at);
     }
 
-    pub fn reset(&mut self, now: Time) {
+    /// Starts counting afresh, and returns what came before.
+    pub fn reset(&mut self, now: Time) -> Outage {
         self.streak.clear();
-        self.counting_since = Some(now);
+        self.failing_since = None;
+        let class = self.last_failure.take().map(|failure| failure.class);
+        Outage { after: self.counting_since.replace(now).unwrap_or_default(), until: now, class }
     }
 
     /// The first and last row of a full streak.
@@ -117,9 +163,10 @@ impl Breaker {
     /// webhook. So before disabling it, look at the rows that were sent alongside.
     pub fn review<'a>(&self, neighbours: impl Iterator<Item = &'a Dispatch> + Clone, now: Time) -> Review {
         let began = self.streak.iter().map(|loss| loss.started_at).min().unwrap_or(now);
+        let first_end = self.streak.iter().map(|loss| loss.ended_at).min().unwrap_or(now);
         let ended = self.streak.iter().map(|loss| loss.ended_at).max().unwrap_or(now);
         if let Some(at) = neighbours.clone().filter_map(|row| row.delivered_at).filter(|at| *at > began).max() {
-            return Review::Alive { succeeded_at: at.max(self.failing_since().unwrap_or(at)) };
+            return Review::Alive { succeeded_at: at.max(first_end) };
         }
         let in_flight = |row: &Dispatch| matches!(&row.state, State::Delivering(lease) if lease.started_at <= ended && lease.is_live(now));
         if neighbours.into_iter().any(in_flight) { Review::Undecided } else { Review::Dead }

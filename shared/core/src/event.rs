@@ -2,7 +2,6 @@
 
 use crate::envelope::Envelope;
 use crate::id::{DispatchId, Uid, WebhookId};
-use crate::routing::{self, Subscriber};
 use crate::time::Time;
 use serde::{Deserialize, Serialize};
 
@@ -75,11 +74,17 @@ pub enum Route {
     Undecided,
 }
 
+impl Route {
+    /// It gets a marker, which only recover turns into a delivery.
+    pub fn is_held_back(self) -> bool {
+        matches!(self, Self::Missed | Self::Undecided)
+    }
+}
+
 impl Event {
-    /// Routes `envelope` to its merchant's webhooks, and returns the event with its payload.
-    pub fn accept(envelope: Envelope, subscribers: &[Subscriber], now: Time, expires_at: Time) -> (Self, String) {
+    /// Returns the event with its payload.
+    pub fn accept(envelope: Envelope, targets: Vec<Target>, now: Time, expires_at: Time) -> (Self, String) {
         let Envelope { merchant_id, event_type, id, source, message_id, request_id, session_id, payload } = envelope;
-        let targets = routing::targets(subscribers, &event_type, &payload);
         let id = id.or(message_id).unwrap_or_else(|| format!("evt_{}", Uid::random().at(now)));
         let header = Header { merchant_id, event_type, id, source, request_id, session_id, expires_at };
         (Self { header, created_at: now, targets }, payload)

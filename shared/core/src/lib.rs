@@ -16,6 +16,7 @@ pub mod bounded;
 pub mod breaker;
 pub mod cause;
 pub mod controls;
+pub mod credentials;
 pub mod digest;
 pub mod dispatch;
 pub mod endpoint;

@@ -2,10 +2,10 @@
 
 use crate::address::Party;
 use crate::controls::BodyStyle;
+use crate::credentials::Credentials;
 use crate::endpoint;
 use crate::event::Header;
 use crate::time::Time;
-use crate::webhook::Credentials;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use serde::Serialize;
 use url::Url;
@@ -20,6 +20,9 @@ pub struct Message<'a> {
     pub event_id: &'a str,
     pub merchant_id: &'a str,
     pub created_at: Time,
+    /// Someone asked for a test. No such event was published.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub test: bool,
     pub attempt: u32,
     #[serde(skip)]
     pub payload: &'a str,
@@ -64,14 +67,22 @@ impl<'a> Message<'a> {
             event_id: &event.id,
             merchant_id: &event.merchant_id,
             created_at,
+            test: false,
             attempt,
             payload,
         }
     }
 
-    fn body(&self, style: BodyStyle) -> Vec<u8> {
-        if style == BodyStyle::Raw {
+    /// A raw test is marked by its id, which starts with `test_`. Where a signature leaves the id out, the body must
+    /// carry the mark: an object gets one more member, and any other payload goes in the envelope.
+    fn body(&self, style: BodyStyle, credentials: &Credentials) -> Vec<u8> {
+        let id_is_signed = credentials.legacy_signature.as_ref().is_none_or(|legacy| legacy.style.signs_the_id());
+        if style == BodyStyle::Raw && (!self.test || id_is_signed) {
             return self.payload.into();
+        }
+        if let (BodyStyle::Raw, Some(members)) = (style, self.payload.trim().strip_suffix('}')) {
+            let separator = if members.trim_end() == "{" { "" } else { "," };
+            return format!(r#"{members}{separator}"test":true}}"#).into();
         }
         let mut body = Vec::with_capacity(self.payload.len() + 256);
         serde_json::to_writer(&mut body, self).expect("the envelope is plain data");
@@ -84,16 +95,11 @@ impl<'a> Message<'a> {
 
     /// `now` decides which secrets sign. `timestamp` is the real time, which the subscriber checks.
     pub fn sign(&self, url: Url, credentials: &Credentials, style: BodyStyle, now: Time, timestamp: u64) -> Post {
-        let mut post = Post::new(url, credentials.set_by.url, "application/json", self.body(style));
+        let mut post = Post::new(url, credentials.set_by.url, "application/json", self.body(style, credentials));
         for (name, value) in &credentials.headers {
             post.set(name, value);
         }
-        for (name, value) in credentials
-            .legacy_signature
-            .iter()
-            .flat_map(|old| old.headers(self.id, timestamp, &post.body))
-            .collect::<Vec<_>>()
-        {
+        for (name, value) in credentials.legacy_headers(self.id, timestamp, &post.body, now) {
             post.set(name, &value);
         }
         let signatures: Vec<_> =

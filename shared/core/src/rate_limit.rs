@@ -2,6 +2,9 @@
 //!
 //! Two things work together. The **log** of recent sends is the limit itself. The **line** gives each
 //! waiting row its own turn, so that a backlog wakes once per row instead of polling.
+//!
+//! A sender is given a **window** in which its POST must start, and the log holds the window's end. A sender that
+//! misses its window does not send. So the limit holds however slow anything is between the permit and the POST.
 
 use crate::id::WebhookId;
 use crate::time::Time;
@@ -13,6 +16,14 @@ use std::time::Duration;
 pub const MAX_NAP: Duration = Duration::from_secs(2);
 /// The log groups sends into this many steps per period, which bounds its size.
 const LOG_STEPS: u32 = 50;
+/// The time that a sender gets to store its permit and claim its row.
+const TIME_TO_CLAIM: Duration = Duration::from_millis(250);
+/// A window stays open for one step of the log, and at most this long. That time is lost from each period.
+const MAX_WINDOW: Duration = Duration::from_millis(200);
+/// Both of those double with each window that a row has missed, this many times at most.
+const MAX_DOUBLINGS: u8 = 6;
+/// Rows come this late for their turn at most, unless the queue has a backlog.
+const MAX_LATENESS: Duration = Duration::from_secs(120);
 /// The gap between turns within a period, so that a large allowance does not wake all at once.
 const MAX_TURN_GAP: Duration = Duration::from_millis(10);
 
@@ -35,6 +46,14 @@ impl RateLimit {
     fn period(self) -> Duration {
         Duration::from_secs(self.per_seconds.into())
     }
+
+    fn step(self) -> Duration {
+        self.period() / LOG_STEPS
+    }
+
+    fn window(self) -> Duration {
+        self.step().min(MAX_WINDOW)
+    }
 }
 
 /// A row's place in the line.
@@ -45,11 +64,30 @@ pub struct Turn {
     pub limit: RateLimit,
     /// It already kept its place once when the log was full.
     pub postponed: bool,
+    /// How many windows in a row the row has missed.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub missed: u8,
+}
+
+/// When a POST may start: from `opens_at`, and before `closes_at`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Window {
+    pub opens_at: Time,
+    pub closes_at: Time,
+    limit: RateLimit,
+    missed: u8,
+}
+
+impl Window {
+    /// For a row that was too late for this window. It asks again at once, and gets a longer one.
+    pub fn missed(self, now: Time) -> Turn {
+        Turn { at: now, limit: self.limit, postponed: false, missed: self.missed.saturating_add(1) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Permit {
-    SendAt(Time),
+    Send(Window),
     Wait(Turn),
 }
 
@@ -63,6 +101,7 @@ pub struct Limiter {
     line: Option<(Time, u32)>,
 }
 
+/// How many sends started in one step, and the time by which they all had.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 struct Sends(Time, u32);
 
@@ -71,10 +110,14 @@ impl Limiter {
         Self { webhook, limit, log: Vec::new(), line: None }
     }
 
+    /// In place of one whose log is lost. It assumes that the limit has just been reached.
+    pub fn full(webhook: WebhookId, limit: RateLimit, now: Time) -> Self {
+        Self { log: vec![Sends(now, limit.count)], ..Self::new(webhook, limit) }
+    }
+
     /// After this the limiter holds nothing that matters.
     pub fn idle_at(&self) -> Time {
-        let last_send = self.log.last().map(|sends| sends.0);
-        last_send.max(self.line.map(|(start, _)| start)).unwrap_or_default() + self.limit.period()
+        self.last_send().max(self.line.map(|(start, _)| start)).unwrap_or_default() + self.limit.period()
     }
 
     /// Its rows are about to be woken out of turn. Says whether there was a line.
@@ -83,22 +126,42 @@ impl Limiter {
     }
 
     /// Decides for a row that is due. `turn` is the one it was given earlier, if any.
-    pub fn admit(&mut self, limit: RateLimit, turn: Option<Turn>, now: Time) -> Permit {
-        if self.limit != limit {
+    pub fn admit(&mut self, limit: RateLimit, turn: Option<Turn>, expires_at: Time, now: Time) -> Permit {
+        // While anything waits, something is sent in every period. If not, the rows in the line are gone.
+        let deserted = self.last_send().is_none_or(|at| at + limit.period() + MAX_LATENESS < now);
+        if self.limit != limit || deserted {
             (self.limit, self.line) = (limit, None);
         }
-        self.log.retain(|sends| sends.0 + limit.period() > now);
+        let latest = self.last_send();
+        self.log.retain(|sends| sends.0 + limit.period() > now || Some(sends.0) == latest);
+
         let turn = turn.filter(|turn| turn.limit == limit);
+        let missed = turn.map_or(0, |turn| turn.missed);
         let line_is_empty = self.line.is_none_or(|(start, _)| start <= now);
         let opens_at = self.opens_at(now);
         match turn {
             _ if (turn.is_some() || line_is_empty) && opens_at.since(now) <= MAX_NAP => {
-                self.record(opens_at);
-                Permit::SendAt(opens_at)
+                let patience = 1 << missed.min(MAX_DOUBLINGS);
+                let closes_at = opens_at.max(now + TIME_TO_CLAIM * patience) + limit.window() * patience;
+                self.record(closes_at);
+                Permit::Send(Window { opens_at, closes_at, limit, missed })
             }
-            Some(turn) if !turn.postponed => Permit::Wait(Turn { at: opens_at, postponed: true, limit }),
-            _ => Permit::Wait(Turn { at: self.next_turn(opens_at), postponed: false, limit }),
+            Some(turn) if !turn.postponed => Permit::Wait(Turn { at: opens_at, postponed: true, ..turn }),
+            _ => Permit::Wait(Turn { at: self.next_turn(opens_at, expires_at), postponed: false, limit, missed }),
         }
+    }
+
+    /// Takes back a window in which nothing was sent. Never do this twice for one window.
+    pub fn refund(&mut self, window: Window) {
+        let step = self.limit.step();
+        let logged = self.log.iter_mut().find(|sends| sends.0.floor(step) == window.closes_at.floor(step));
+        if let Some(sends) = logged.filter(|_| self.limit == window.limit) {
+            sends.1 = sends.1.saturating_sub(1);
+        }
+    }
+
+    fn last_send(&self) -> Option<Time> {
+        self.log.last().map(|sends| sends.0)
     }
 
     /// When fewer than `count` logged sends lie within one period.
@@ -108,27 +171,31 @@ impl Limiter {
             newer += sends.1;
             newer >= self.limit.count
         });
-        let latest = self.log.last().map_or(now, |sends| sends.0);
-        blocking.map_or(now, |sends| sends.0 + self.limit.period()).max(now).max(latest)
+        blocking.map_or(now, |sends| sends.0 + self.limit.period()).max(now)
     }
 
     /// Sends of one step are logged at the time of the last, which errs on the side of the limit.
     fn record(&mut self, at: Time) {
-        let step = self.limit.period() / LOG_STEPS;
-        match self.log.last_mut() {
-            Some(last) if last.0.floor(step) == at.floor(step) => *last = Sends(at, last.1 + 1),
-            _ => self.log.push(Sends(at, 1)),
+        let step = self.limit.step();
+        match self.log.binary_search_by_key(&at.floor(step), |sends| sends.0.floor(step)) {
+            Ok(found) => self.log[found] = Sends(at.max(self.log[found].0), self.log[found].1 + 1),
+            Err(place) => self.log.insert(place, Sends(at, 1)),
         }
     }
 
-    fn next_turn(&mut self, opens_at: Time) -> Time {
-        let (period, count) = (self.limit.period(), self.limit.count);
+    /// A row that would expire before its turn takes no place in the line. It waits, in case the limit changes.
+    fn next_turn(&mut self, opens_at: Time, expires_at: Time) -> Time {
+        let (period, count) = (self.limit.period() + self.limit.window(), self.limit.count);
         let (start, taken) = match self.line {
             Some((start, taken)) if taken < count && start + period > opens_at => (start, taken),
             Some((start, _)) => ((start + period).max(opens_at), 0),
             None => (opens_at, 0),
         };
+        let turn = (start + (self.limit.period() / count).min(MAX_TURN_GAP) * taken).max(opens_at);
+        if turn + MAX_LATENESS >= expires_at {
+            return expires_at;
+        }
         self.line = Some((start, taken + 1));
-        (start + (period / count).min(MAX_TURN_GAP) * taken).max(opens_at)
+        turn
     }
 }

@@ -1,6 +1,6 @@
 //! Signatures: Standard Webhooks, and the styles that subscribers of other senders already verify.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use data_encoding::HEXLOWER;
 use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
@@ -28,7 +28,7 @@ impl FromStr for Secret {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let key = text.trim().strip_prefix(PREFIX).and_then(|encoded| BASE64_STANDARD.decode(encoded).ok());
+        let key = text.trim().strip_prefix(PREFIX).and_then(decode);
         let key = key.filter(|key| (24..=64).contains(&key.len()));
         key.map(Self).ok_or("must be `whsec_` and the base64 of 24 to 64 bytes; leave it out to have one generated")
     }
@@ -51,6 +51,11 @@ crate::named_enum! {
 }
 
 impl LegacyStyle {
+    /// Whether the signature covers the message's id as well as its body.
+    pub fn signs_the_id(self) -> bool {
+        self == Self::Svix
+    }
+
     pub fn default_header(self) -> &'static str {
         match self {
             Self::GitHub => "x-hub-signature-256",
@@ -75,30 +80,46 @@ impl LegacySignature {
         self.header.as_deref().unwrap_or(self.style.default_header())
     }
 
+    pub fn has_valid_secret(&self) -> bool {
+        self.key(&self.secret).is_some()
+    }
+
     /// The HMAC key: Svix decodes its secrets, the others use them as typed.
-    pub fn key(&self) -> Option<Vec<u8>> {
+    fn key(&self, secret: &str) -> Option<Vec<u8>> {
         let key = match self.style {
-            LegacyStyle::Svix => BASE64_STANDARD.decode(self.secret.trim_start_matches(PREFIX)).ok()?,
-            LegacyStyle::GitHub | LegacyStyle::Stripe => self.secret.clone().into_bytes(),
+            LegacyStyle::Svix => decode(secret.trim_start_matches(PREFIX))?,
+            LegacyStyle::GitHub | LegacyStyle::Stripe => secret.into(),
         };
         (1..=1024).contains(&key.len()).then_some(key)
     }
 
-    pub fn headers(&self, id: &str, timestamp: u64, body: &[u8]) -> Vec<(&str, String)> {
-        let (name, key) = (self.header_name(), self.key().unwrap_or_default());
+    /// The `earlier` secrets, newest first, sign too. GitHub's header has room for one signature, so it keeps the
+    /// oldest secret for as long as that signs.
+    pub fn headers(&self, earlier: &[&str], id: &str, timestamp: u64, body: &[u8]) -> Vec<(&str, String)> {
+        let name = self.header_name();
+        let keys = std::iter::once(self.secret.as_str()).chain(earlier.iter().copied());
+        let mut keys = keys.map(|secret| self.key(secret).unwrap_or_default());
         match self.style {
-            LegacyStyle::GitHub => vec![(name, format!("sha256={}", HEXLOWER.encode(&hmac(&key, "", body))))],
-            LegacyStyle::Stripe => {
-                let signature = HEXLOWER.encode(&hmac(&key, &format!("{timestamp}."), body));
-                vec![(name, format!("t={timestamp},v1={signature}"))]
+            LegacyStyle::GitHub => {
+                let key = keys.next_back().unwrap_or_default();
+                vec![(name, format!("sha256={}", HEXLOWER.encode(&hmac(&key, "", body))))]
             }
-            LegacyStyle::Svix => vec![
-                ("svix-id", id.to_owned()),
-                ("svix-timestamp", timestamp.to_string()),
-                (name, standard_signature(&key, id, timestamp, body)),
-            ],
+            LegacyStyle::Stripe => {
+                let sign =
+                    |key: Vec<u8>| format!("v1={}", HEXLOWER.encode(&hmac(&key, &format!("{timestamp}."), body)));
+                vec![(name, format!("t={timestamp},{}", keys.map(sign).collect::<Vec<_>>().join(",")))]
+            }
+            LegacyStyle::Svix => {
+                let signatures: Vec<_> = keys.map(|key| standard_signature(&key, id, timestamp, body)).collect();
+                vec![("svix-id", id.into()), ("svix-timestamp", timestamp.to_string()), (name, signatures.join(" "))]
+            }
         }
     }
+}
+
+/// Exports, shells and people drop the padding.
+fn decode(base64: &str) -> Option<Vec<u8>> {
+    BASE64_STANDARD_NO_PAD.decode(base64.trim_end_matches('=')).ok()
 }
 
 fn standard_signature(key: &[u8], id: &str, timestamp: u64, body: &[u8]) -> String {

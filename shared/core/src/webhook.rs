@@ -1,17 +1,18 @@
 //! A webhook, and the changes to it that the rules care about.
 
+use crate::access::Actor;
 use crate::address::Party;
-use crate::breaker::Breaker;
-use crate::controls::{Controls, OAuth2};
-use crate::id::WebhookId;
+use crate::breaker::{Breaker, Outage};
+use crate::controls::Controls;
+use crate::credentials::Credentials;
+use crate::id::{JobId, WebhookId};
 use crate::seal::DataKey;
-use crate::signing::{LegacySignature, Secret};
 use crate::subscription::Subscription;
 use crate::time::{MINUTE, Time};
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, time::Duration};
 
-const MAX_LANES: u8 = 64;
+const RECOVERIES_KEPT: usize = 8;
+pub const MAX_LANES: u8 = 64;
 
 crate::named_enum! {
     pub enum DisabledReason {
@@ -60,6 +61,14 @@ pub struct Webhook {
     /// Rises with each activation, URL change and rotation. Failures claimed under an older one do not count.
     pub epoch: u32,
     pub breaker: Breaker,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_outage: Option<Outage>,
+    /// The latest recover jobs, so that the marker of a missed event that is written late can find its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recoveries: Vec<Recovery>,
+    /// When the latest job that releases its rate limit's line starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release_at: Option<Time>,
     /// How many index partitions its rows are spread over. It only grows.
     pub lanes: u8,
     /// Changes of standing that have yet to be announced.
@@ -73,69 +82,27 @@ pub struct Disabler {
     pub name: String,
 }
 
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Recovery {
+    pub id: JobId,
+    pub started_at: Time,
+}
+
+/// What a person's request to switch a webhook off did.
+#[derive(Debug, PartialEq)]
+pub enum SwitchedOff {
+    Disabled,
+    /// It was off already, and now only staff can switch it on.
+    Held,
+    Unchanged,
+}
+
 /// The webhook was switched on (no reason) or off.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Switch {
     pub epoch: u32,
     pub at: Time,
     pub reason: Option<DisabledReason>,
-}
-
-/// Everything about a webhook that is never shown.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Credentials {
-    pub url: String,
-    pub secret: Secret,
-    /// Earlier secrets, each signing until its time.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub retiring: Vec<(Secret, Time)>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub headers: BTreeMap<String, String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub oauth2: Option<OAuth2>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub legacy_signature: Option<LegacySignature>,
-    #[serde(default)]
-    pub set_by: SetBy,
-}
-
-/// Who set each part of the [`Credentials`]. What was set before this was recorded counts as staff's.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct SetBy {
-    pub url: Party,
-    pub oauth2: Party,
-    /// The custom headers whose values a merchant gave.
-    pub merchant_headers: Vec<String>,
-}
-
-impl Credentials {
-    const MAX_RETIRING: usize = 4;
-
-    pub fn new(secret: Secret) -> Self {
-        Self {
-            url: String::new(),
-            secret,
-            retiring: vec![],
-            headers: BTreeMap::new(),
-            oauth2: None,
-            legacy_signature: None,
-            set_by: SetBy::default(),
-        }
-    }
-
-    /// No earlier secret outlasts the new grace, so a grace of zero revokes them all.
-    pub fn rotate(&mut self, secret: Secret, grace: Duration, now: Time) {
-        let old = std::mem::replace(&mut self.secret, secret);
-        self.retiring.insert(0, (old, now + grace));
-        self.retiring.iter_mut().for_each(|(_, until)| *until = (now + grace).min(*until));
-        self.retiring.retain(|(secret, until)| *until > now && *secret != self.secret);
-        self.retiring.truncate(Self::MAX_RETIRING);
-    }
-
-    pub fn signing_secrets(&self, now: Time) -> impl Iterator<Item = &Secret> {
-        let retiring = self.retiring.iter().filter(move |(_, until)| *until > now).map(|(secret, _)| secret);
-        std::iter::once(&self.secret).chain(retiring)
-    }
 }
 
 impl Webhook {
@@ -157,6 +124,9 @@ impl Webhook {
             needs_rotation: false,
             epoch: 0,
             breaker: Breaker::default(),
+            last_outage: None,
+            recoveries: Vec::new(),
+            release_at: None,
             lanes: 1,
             owed: Vec::new(),
             updated_at: now,
@@ -193,12 +163,15 @@ impl Webhook {
         self.sealed = key.seal(&self.id.to_string(), credentials);
     }
 
+    /// Operations hear of it if they heard that it was off.
     pub fn activate(&mut self, now: Time) {
         self.epoch += 1;
-        self.breaker.reset(now);
+        let outage = self.breaker.reset(now);
         if !self.is_active() {
-            self.standing = Standing::Active;
-            self.owed.push(Switch { epoch: self.epoch, at: now, reason: None });
+            if self.disabled_by() != Some(Party::Merchant) {
+                self.owed.push(Switch { epoch: self.epoch, at: now, reason: None });
+            }
+            (self.standing, self.disabler, self.last_outage) = (Standing::Active, None, Some(outage));
         }
     }
 
@@ -208,6 +181,42 @@ impl Webhook {
             self.standing = Standing::Disabled { at: now, reason };
             self.owed.push(Switch { epoch: self.epoch, at: now, reason: Some(reason) });
         }
+    }
+
+    /// A person disables it. A merchant's own choice is not news for operations.
+    pub fn switch_off(&mut self, actor: &Actor, now: Time) -> SwitchedOff {
+        let (party, reason) = (actor.party(), DisabledReason::Manual);
+        let done = match (self.is_active(), party) {
+            (true, _) => SwitchedOff::Disabled,
+            (false, Party::Staff) if self.disabled_by() != Some(Party::Staff) => SwitchedOff::Held,
+            (false, _) => return SwitchedOff::Unchanged,
+        };
+        if party == Party::Staff && (self.is_active() || self.disabled_by() == Some(Party::Merchant)) {
+            self.owed.push(Switch { epoch: self.epoch, at: now, reason: Some(reason) });
+        }
+        if self.is_active() {
+            self.standing = Standing::Disabled { at: now, reason };
+        }
+        self.disabler = Some(Disabler { party, name: actor.name.clone() });
+        done
+    }
+
+    pub fn note_recovery(&mut self, id: JobId, now: Time) {
+        self.recoveries.retain(|known| known.id != id);
+        self.recoveries.insert(0, Recovery { id, started_at: now });
+        self.recoveries.truncate(RECOVERIES_KEPT);
+    }
+
+    /// The rate limit has changed. Returns when a new job should release the rows that wait, unless one is still to
+    /// start. Each job wakes the whole line, so a merchant gets one a minute.
+    pub fn plan_release(&mut self, party: Party, now: Time) -> Option<Time> {
+        let start = match (party, self.release_at) {
+            (Party::Merchant, Some(planned)) if planned > now => return None,
+            (Party::Merchant, Some(last)) => now.max(last + MINUTE),
+            _ => now,
+        };
+        self.release_at = Some(start);
+        Some(start)
     }
 
     /// The URL or the secret changed, so earlier failures say nothing about what comes next.

@@ -105,6 +105,13 @@ impl Wake {
         Self { precision: Precision::Remainder, ..self }
     }
 
+    pub fn row_id(&self) -> Option<DispatchId> {
+        match self.subject {
+            Subject::Row { id, .. } => Some(id),
+            Subject::Job(_) => None,
+        }
+    }
+
     /// A message has one on each line.
     pub fn all_in(body: &str) -> impl Iterator<Item = Self> {
         body.lines().filter_map(|line| serde_json::from_str(line).ok())
@@ -165,6 +172,11 @@ impl Queues {
             results[at] = result;
         }
         results
+    }
+
+    /// Fails unless every wake-up was sent.
+    pub async fn wake_all(&self, wakes: &[Wake], hops: u8, now: Time) -> Result<()> {
+        self.wake(wakes, hops, now).await.into_iter().collect()
     }
 
     fn schedule(&self, row: DispatchId, wake: Wake, time: Time) -> BoxFuture<'_, Result<()>> {

@@ -2,7 +2,7 @@
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
 use hookledger_core::time::Time;
-use hookledger_service::{Clock, Invocation, Received, SystemClock};
+use hookledger_service::{Clock, Invocation, Received, Redeliver, SystemClock};
 use lambda_runtime::Context;
 use tokio::time::Instant;
 
@@ -33,9 +33,8 @@ pub fn messages(event: SqsEvent) -> Vec<Received> {
     messages.collect()
 }
 
-/// Lambda deletes every message that this does not name.
-pub fn batch_response(messages: Vec<Received>, done: Vec<bool>) -> SqsBatchResponse {
+pub fn batch_response(redeliver: Redeliver) -> SqsBatchResponse {
     let mut response = SqsBatchResponse::default();
-    response.set_failures(messages.into_iter().zip(done).filter(|(_, done)| !done).map(|(message, _)| message.id));
+    response.set_failures(redeliver.message_ids);
     response
 }

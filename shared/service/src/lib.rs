@@ -7,15 +7,17 @@ mod error;
 mod intake;
 mod jobs;
 mod ledger;
+mod repair;
 mod sending;
 mod sweep;
 mod webhooks;
 
 pub use access::Session;
+pub use batch::Redeliver;
 pub use error::{Error, Result};
 pub use hookledger_metrics as metrics;
 pub use hookledger_queue::Received;
-pub use sweep::Repaired;
+pub use repair::Repaired;
 
 use hookledger_core::{address::AddressPolicy, seal::DataKey, time::Time};
 use hookledger_queue::Queues;

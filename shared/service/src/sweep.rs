@@ -1,30 +1,21 @@
 //! The safety net: wakes whatever has lost its wake-up.
 
 use crate::error::reported;
-use crate::intake::Accepted;
-use crate::{Invocation, Received, Result, Service, metrics};
+use crate::{Invocation, Received, Redeliver, Result, Service, metrics};
 use futures::{StreamExt, stream};
-use hookledger_core::access::{Administer, Grant};
 use hookledger_core::dispatch::Dispatch;
-use hookledger_core::event::{Event, Route};
 use hookledger_core::id::{DispatchId, JobId, WebhookId};
 use hookledger_core::time::Time;
-use hookledger_queue::{Queue, Subject, Wake};
+use hookledger_queue::{Queue, Wake};
 use hookledger_store::{Key, Shelf, Stored, Window};
-use std::{collections::HashSet, time::Duration};
+use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
 
 const PAGE: usize = 500;
 const MAX_PAGES: usize = 20;
 const MAX_DEAD_LETTER_BATCHES: usize = 200;
 const PARALLEL_CHORES: usize = 16;
 const TIME_FOR_A_PAGE: Duration = Duration::from_secs(15);
-
-#[derive(Debug, Default)]
-pub struct Repaired {
-    pub items_scanned: usize,
-    pub rows_woken: usize,
-    pub events_routed: usize,
-}
 
 impl Service {
     /// Each part is bounded, and runs even if another failed. Returns the first failure.
@@ -46,7 +37,7 @@ impl Service {
             let page = self.store.page(shelves, window, PAGE).await?;
             let (rows, chores): (Vec<_>, Vec<_>) =
                 page.keys().into_iter().partition(|key| key.id::<DispatchId>().is_some());
-            let (mut rows, _) = self.readable_rows(&rows).await?;
+            let mut rows = self.store.get_all::<Dispatch>(rows).await?;
             // The index lags behind the rows.
             rows.retain(|row| row.sweep_at.is_some_and(|at| at <= now));
             metrics::count(&[("Swept", self.revive(rows).await? as u64)]);
@@ -75,7 +66,7 @@ impl Service {
     }
 
     /// Puts the rows under the sweeper's watch, backing off, and wakes those with anything left to do.
-    async fn revive(&self, rows: Vec<Stored<Dispatch>>) -> Result<usize> {
+    pub(crate) async fn revive(&self, rows: Vec<Stored<Dispatch>>) -> Result<usize> {
         let now = self.now();
         let watch = |_, row: &mut Dispatch| {
             let before = row.sweep_at;
@@ -99,16 +90,12 @@ impl Service {
                 break;
             }
             metrics::count(&[("DeadLetters", letters.len() as u64)]);
-            let done = match queue {
+            let kept = match queue {
                 Queue::IngestDeadLetters => self.ingest(&letters).await,
-                _ => reported(self.revive_named(&letters).await).unwrap_or_default(),
+                _ => reported(self.revive_named(&letters).await).unwrap_or_else(|| Redeliver::of(&letters)),
             };
-            self.queues
-                .delete_dead(
-                    queue,
-                    receipts.into_iter().zip(done).filter_map(|(receipt, done)| done.then_some(receipt)).collect(),
-                )
-                .await?;
+            let handled = letters.iter().zip(receipts).filter(|(letter, _)| !kept.names(letter));
+            self.queues.delete_dead(queue, handled.map(|(_, receipt)| receipt).collect()).await?;
             if letters.len() >= batches {
                 break;
             }
@@ -116,74 +103,20 @@ impl Service {
         Ok(())
     }
 
-    /// Says of each letter whether it may be deleted. A job's letter needs nothing: unfinished jobs are always watched.
-    async fn revive_named(&self, letters: &[Received]) -> Result<Vec<bool>> {
-        let row = |wake: Wake| match wake.subject {
-            Subject::Row { id, .. } => Some(Key::from(id)),
-            Subject::Job(_) => None,
-        };
-        let named: Vec<Vec<Key>> =
-            letters.iter().map(|letter| Wake::all_in(&letter.body).filter_map(row).collect()).collect();
-        let (rows, unreadable) = self.readable_rows(&named.concat()).await?;
+    /// A letter that names an unreadable row is kept. A job's letter needs nothing: unfinished jobs are always watched.
+    async fn revive_named(&self, letters: &[Received]) -> Result<Redeliver> {
+        let rows_in =
+            |letter: &Received| Wake::all_in(&letter.body).filter_map(|wake| wake.row_id()).collect::<Vec<_>>();
+        let named: BTreeSet<DispatchId> = letters.iter().flat_map(rows_in).collect();
+        let found = self.store.documents(&named.iter().copied().map(Key::from).collect::<Vec<_>>()).await?;
+        let (mut rows, mut unreadable) = (Vec::new(), HashSet::new());
+        for id in named {
+            match found.open(id) {
+                Ok(row) => rows.extend(row),
+                Err(_) => drop(unreadable.insert(id)),
+            }
+        }
         self.revive(rows).await?;
-        Ok(named.iter().map(|keys| !keys.iter().any(|key| unreadable.contains(key))).collect())
-    }
-
-    /// Each row once. The keys of those that cannot be read come apart, so that they hold up no others.
-    async fn readable_rows(&self, keys: &[Key]) -> Result<(Vec<Stored<Dispatch>>, Vec<Key>)> {
-        let found = self.store.read(keys).await?;
-        let (mut rows, mut unreadable, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-        for key in keys.iter().filter(|key| seen.insert(*key)) {
-            match reported(found.open(key.clone())) {
-                Some(row) => rows.extend(row),
-                None => unreadable.push(key.clone()),
-            }
-        }
-        Ok((rows, unreadable))
-    }
-
-    /// Scans the whole ledger, for when messages are gone: after a purged queue or a restored table.
-    pub async fn repair(&self, _: &Grant<Administer>, mut progress: impl FnMut(&Repaired)) -> Result<Repaired> {
-        let (mut repaired, mut after) = (Repaired::default(), None);
-        loop {
-            let (items, next) = self.store.scan(after.as_ref()).await?;
-            let (mut rows, mut events) = (Vec::new(), Vec::new());
-            for (key, item) in &items {
-                if key.id::<DispatchId>().is_some() {
-                    rows.push(item.open::<Dispatch>()?);
-                } else if key.is_event() {
-                    events.push((item.open::<Event>()?.value, item));
-                }
-            }
-            repaired.items_scanned += items.len();
-            repaired.rows_woken += self.revive(rows).await?;
-
-            events.retain(|(event, _)| event.header.expires_at > self.now());
-            let rows_of = |event: &Event| -> Vec<Key> {
-                event
-                    .targets
-                    .iter()
-                    .filter(|target| target.route != Route::Filtered)
-                    .map(|target| event.dispatch_id(target.webhook).into())
-                    .collect()
-            };
-            let found =
-                self.store.read(&events.iter().flat_map(|(event, _)| rows_of(event)).collect::<Vec<_>>()).await?;
-            let mut unrouted = Vec::new();
-            for (event, item) in
-                events.into_iter().filter(|(event, _)| rows_of(event).into_iter().any(|key| found.item(key).is_none()))
-            {
-                unrouted.push(Accepted::new(event, &item.payload()?));
-            }
-            let routed = self.fan_out(&unrouted.iter().collect::<Vec<_>>(), &[Route::Send, Route::Missed], 0).await;
-            routed.into_iter().collect::<Result<()>>()?;
-            repaired.events_routed += unrouted.len();
-
-            progress(&repaired);
-            if next.is_none() {
-                return Ok(repaired);
-            }
-            after = next;
-        }
+        Ok(Redeliver::of(letters.iter().filter(|letter| rows_in(letter).iter().any(|id| unreadable.contains(id)))))
     }
 }

@@ -23,6 +23,11 @@ fn start() -> Time {
 
 fn row_for(webhook: &Webhook) -> Dispatch {
     let envelope = crate::envelope::parse(r#"{"merchant_id":"m","event":"t","data":1}"#).unwrap();
-    let (event, _) = Event::accept(envelope, &[crate::routing::Subscriber::of(webhook)], start(), start() + 30 * DAY);
+    let (event, _) = Event::accept(
+        envelope,
+        crate::routing::targets(&[crate::routing::Subscriber::of(webhook)], "t", "1"),
+        start(),
+        start() + 30 * DAY,
+    );
     Dispatch::new(&event, &event.targets[0], "hash")
 }

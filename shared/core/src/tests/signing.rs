@@ -1,9 +1,13 @@
+use super::start;
+use crate::credentials::Credentials;
 use crate::seal::DataKey;
 use crate::signing::{LegacySignature, LegacyStyle, Secret};
+use crate::time::HOUR;
+use std::time::Duration;
 
 fn legacy(style: LegacyStyle, secret: &str, id: &str, timestamp: u64, body: &str) -> String {
     LegacySignature { style, secret: secret.into(), header: None }
-        .headers(id, timestamp, body.as_bytes())
+        .headers(&[], id, timestamp, body.as_bytes())
         .pop()
         .unwrap()
         .1
@@ -38,4 +42,32 @@ fn sealed_text_opens_only_with_its_key_and_purpose() {
         [key.open("a", &sealed), key.open("b", &sealed), other.open("a", &sealed), key.open("a", &sealed[1..])],
         [Some(7), None, None, None]
     );
+}
+
+#[test]
+fn a_secret_is_the_same_key_without_its_padding() {
+    let padded = format!("whsec_{}AA==", "AAAA".repeat(8));
+    for typed in [&padded[..padded.len() - 1], &padded[..padded.len() - 2]] {
+        assert_eq!(typed.parse::<Secret>().unwrap().to_string(), padded);
+        assert_eq!(legacy(LegacyStyle::Svix, typed, "id", 1, "{}"), legacy(LegacyStyle::Svix, &padded, "id", 1, "{}"));
+    }
+}
+
+#[test]
+fn a_rotation_replaces_the_legacy_secret_too_and_the_old_one_signs_only_during_the_grace() {
+    let (old, new) = (Secret::generate().to_string(), Secret::generate());
+    for style in LegacyStyle::ALL.iter().copied() {
+        let mut credentials = Credentials::new(Secret::generate());
+        credentials.legacy_signature = Some(LegacySignature { style, secret: old.clone(), header: None });
+        credentials.rotate(new.clone(), HOUR, start());
+        let signers = |credentials: &Credentials, now| {
+            let (_, header) = credentials.legacy_headers("id", 1, b"{}", now).pop().unwrap();
+            [&old, &new.to_string()]
+                .map(|secret| header.contains(legacy(style, secret, "id", 1, "{}").trim_start_matches("t=1,")))
+        };
+        assert_eq!(signers(&credentials, start()), [true, style != LegacyStyle::GitHub], "{style}");
+        assert_eq!(signers(&credentials, start() + HOUR), [false, true], "{style}");
+        credentials.rotate(new.clone(), Duration::ZERO, start());
+        assert_eq!(signers(&credentials, start()), [false, true], "{style}");
+    }
 }

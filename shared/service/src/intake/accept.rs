@@ -1,5 +1,6 @@
 //! Stores events, which fixes their time and targets.
 
+use crate::batch::{Batch, Calls};
 use crate::{Result, Service};
 use hookledger_core::digest::fingerprint;
 use hookledger_core::envelope::Envelope;
@@ -30,36 +31,34 @@ impl Accepted {
     }
 }
 
+impl AsRef<[Self]> for Accepted {
+    fn as_ref(&self) -> &[Self] {
+        std::slice::from_ref(self)
+    }
+}
+
 impl Service {
-    /// An arrival that is already an error stays one, so that results line up with what was sent.
-    pub(crate) async fn accept(&self, arrivals: Vec<Result<Envelope>>) -> Vec<Result<Accepted>> {
-        let merchants: Vec<_> = arrivals.iter().flatten().map(|arrival| arrival.merchant_id.as_str()).collect();
-        let directory = self.webhooks_of_each(&merchants).await;
+    pub(crate) async fn accept<S>(&self, arrivals: Batch<S, Envelope>) -> Batch<S, Accepted> {
+        // Taken before the webhooks are read, so that an event which one missed is older than its next activation.
         let now = self.now();
+        let mut targets = self.route(arrivals.live().collect()).await;
 
         // An identity that comes twice is written after the rest, so that its first use wins.
-        let (mut seen, mut rounds) = (HashSet::new(), [(Vec::new(), Vec::new()), (Vec::new(), Vec::new())]);
-        let mut results = Vec::with_capacity(arrivals.len());
-        for (at, arrival) in arrivals.into_iter().enumerate() {
-            results.push(arrival.and_then(|envelope| {
-                let webhooks = &directory.as_ref().map_err(Clone::clone)?[&envelope.merchant_id];
-                let (event, payload) = Event::accept(envelope, webhooks, now, now + self.retention);
-                let (positions, writes) = &mut rounds[usize::from(!seen.insert(event.key()))];
-                positions.push(at);
-                writes.push(Write::insert_with(&event, &payload));
-                Ok(Accepted::new(event, &payload))
-            }));
-        }
-        for (positions, writes) in rounds {
-            for (at, written) in positions.into_iter().zip(self.store.write(&writes).await) {
-                if let Ok(ours) = &mut results[at]
-                    && let Err(error) = written.map_err(Into::into).and_then(|written| reconcile(ours, written))
-                {
-                    results[at] = Err(error);
-                }
+        let (mut first_uses, mut repeats, mut seen) = (Calls::default(), Calls::default(), HashSet::new());
+        let mut accepted = arrivals.and_then(|at, envelope| {
+            let targets = targets.remove(&at).expect("every live item was routed")?;
+            let (event, payload) = Event::accept(envelope, targets, now, now + self.retention);
+            let writes = if seen.insert(event.key()) { &mut first_uses } else { &mut repeats };
+            writes.push(at, Write::insert_with(&event, &payload));
+            Ok(Accepted::new(event, &payload))
+        });
+        for writes in [first_uses, repeats] {
+            let results = self.store.write(&writes.calls).await;
+            for (at, written) in writes.answered(results) {
+                accepted.update(at, |ours| reconcile(ours, written?));
             }
         }
-        results
+        accepted
     }
 }
 

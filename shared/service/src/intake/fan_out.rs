@@ -1,60 +1,98 @@
-//! From stored events to rows and their first wake-ups. Every part can be repeated.
+//! From stored events to deliveries and their first wake-ups. Every part can be repeated.
 
 use super::Accepted;
-use crate::{Result, Service};
+use crate::Service;
+use crate::batch::{Batch, Calls, Position};
+use crate::error::reported;
 use hookledger_core::dispatch::Dispatch;
 use hookledger_core::event::Route;
 use hookledger_queue::Wake;
 use hookledger_store::{Journal, StoreError, Write};
 use std::collections::BTreeSet;
 
+/// Which of an event's targets to create.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Targets {
+    /// The caller must hold a message that comes back if this fails.
+    All,
+    /// Markers, which need no wake-up and so no message behind them.
+    HeldBack,
+}
+
+/// A delivery or a marker, and the item of the batch that it is made for.
+struct Made {
+    owner: Position,
+    delivery: Dispatch,
+    payload_bytes: usize,
+}
+
+/// What a write is for.
+enum Purpose<'a> {
+    Target(&'a Made),
+    SearchEntry(Position),
+    Journal,
+}
+
 impl Service {
-    /// Creates the rows of the targets on `routes`, and queues those that are to be sent.
-    /// Whoever asks for [`Route::Send`] must hold a message that comes back if this fails.
-    pub(crate) async fn fan_out(&self, events: &[&Accepted], routes: &[Route], hops: u8) -> Vec<Result<()>> {
+    pub(crate) async fn fan_out<S, T: AsRef<[Accepted]>>(&self, batch: &mut Batch<S, T>, which: Targets, hops: u8) {
         let now = self.now();
-        let (mut rows, mut mentions) = (Vec::new(), Vec::new());
-        for (owner, Accepted { event, payload_hash, .. }) in events.iter().enumerate() {
-            if event.header.expires_at > now {
-                let targets = event.targets.iter().filter(|target| routes.contains(&target.route));
-                rows.extend(targets.map(|target| (owner, Dispatch::new(event, target, payload_hash))));
-                if routes.contains(&Route::Send) {
-                    mentions.extend(event.mentions().iter().map(|mention| (Some(owner), Write::insert(mention))));
+        let (mut made, mut writes) = (Vec::new(), Calls::default());
+        for (owner, item) in batch.live() {
+            for Accepted { event, payload_hash, payload_bytes, .. } in item.as_ref() {
+                if event.header.expires_at <= now {
+                    continue;
+                }
+                for target in event.targets.iter().filter(|target| which.include(target.route)) {
+                    let delivery = Dispatch::new(event, target, payload_hash);
+                    made.push(Made { owner, delivery, payload_bytes: *payload_bytes });
+                }
+                for entry in event.mentions().iter().filter(|_| which == Targets::All) {
+                    writes.push(Purpose::SearchEntry(owner), Write::insert(entry));
                 }
             }
         }
-        let sends = || rows.iter().filter(|(_, row)| !row.is_marker());
-        let journals = Journal::of(sends().map(|(_, row)| row));
-        let (owners, writes): (Vec<_>, Vec<_>) = (rows.iter().map(|(owner, row)| (Some(*owner), Write::insert(row))))
-            .chain(mentions)
-            .chain(journals.iter().map(|journal| (None, Write::insert(journal))))
-            .unzip();
-        let written = self.store.write_blind(&writes).await;
+        let sends = || made.iter().filter(|made| !made.delivery.is_marker());
+        for made in &made {
+            writes.push(Purpose::Target(made), Write::insert(&made.delivery));
+        }
+        for journal in Journal::of(sends().map(|made| &made.delivery)) {
+            writes.push(Purpose::Journal, Write::insert(&journal));
+        }
 
-        let mut results = vec![Ok(()); events.len()];
-        for (owner, error) in
-            owners.iter().zip(&written).filter_map(|(owner, result)| Some((owner, result.as_ref().err()?)))
-        {
-            match owner {
-                Some(owner) => results[*owner] = Err(error.clone().into()),
-                None => results.fill(Err(error.clone().into())),
+        let results = self.store.write_blind(&writes.calls).await;
+        let (mut wakes, mut markers, mut throttled) = (Calls::default(), Vec::new(), BTreeSet::new());
+        for (purpose, result) in writes.answered(results) {
+            match (purpose, &result) {
+                (Purpose::Target(made), Ok(_)) if made.delivery.is_marker() => markers.push(made),
+                // One that was already there is queued too: whoever created it may have died before doing so.
+                (Purpose::Target(made), Ok(_)) => {
+                    wakes.push(made.owner, Wake::first_send(&made.delivery, made.payload_bytes, now));
+                }
+                (Purpose::Target(made), Err(error)) => {
+                    throttled.extend(matches!(error, StoreError::Throttled(_)).then_some(made.delivery.webhook));
+                    batch.record(made.owner, result);
+                }
+                (Purpose::SearchEntry(owner), _) => batch.record(owner, result),
+                (Purpose::Journal, _) => sends().for_each(|made| batch.record(made.owner, result.clone())),
             }
         }
 
-        // A row that was already there is queued too: whoever created it may have died before doing so.
-        let created = rows.iter().zip(&written).filter(|((_, row), result)| result.is_ok() && !row.is_marker());
-        let (owners, wakes): (Vec<usize>, Vec<_>) =
-            created.map(|((owner, row), _)| (owner, Wake::first_send(row, events[*owner].payload_bytes, now))).unzip();
-        for (owner, result) in owners.into_iter().zip(self.queues.wake(&wakes, hops, now).await) {
-            if let Err(error) = result {
-                results[owner] = Err(error.into());
-            }
+        let results = self.queues.wake(&wakes.calls, hops, now).await;
+        for (owner, result) in wakes.answered(results) {
+            batch.record(owner, result);
         }
+        let caught_up = self.catch_up(markers.iter().map(|made| &made.delivery).collect(), hops).await;
+        for made in markers {
+            batch.record(made.owner, caught_up.clone());
+        }
+        for webhook in throttled {
+            reported(self.widen(webhook).await);
+        }
+    }
+}
 
-        let throttled = rows.iter().zip(&written).filter(|(_, result)| matches!(result, Err(StoreError::Throttled(_))));
-        for webhook in throttled.map(|((_, row), _)| row.webhook).collect::<BTreeSet<_>>() {
-            crate::error::reported(self.widen(webhook).await);
-        }
-        results
+impl Targets {
+    fn include(self, route: Route) -> bool {
+        route.is_held_back() || self == Self::All && route == Route::Send
     }
 }

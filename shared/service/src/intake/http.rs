@@ -4,10 +4,12 @@
 //! queue, and its rows are made there, in batches.
 
 use super::Accepted;
+use super::fan_out::Targets;
+use crate::batch::{Batch, Calls, Position};
 use crate::{Result, Service};
 use hookledger_core::access::{Grant, Publish};
 use hookledger_core::envelope::{self, Envelope};
-use hookledger_core::event::Route;
+use hookledger_core::event::{Route, Target};
 use hookledger_core::seal::DataKey;
 use hookledger_wire::problem::Problem;
 use hookledger_wire::views::{List, PublishResult, Published};
@@ -15,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 const HANDOVER_PREFIX: &str = "hookledger-handover:";
 const MAX_ROWS_PER_HANDOVER: usize = 50;
+const MAX_MARKERS_PER_CALL: usize = 1000;
 
 /// Sealed, because publishers can write to the same queue.
 #[derive(Default, Serialize, Deserialize)]
@@ -26,6 +29,10 @@ pub(super) struct Handover {
 impl Handover {
     pub fn is_one(body: &str) -> bool {
         body.starts_with(HANDOVER_PREFIX)
+    }
+
+    fn seal(&self, key: &DataKey) -> String {
+        format!("{HANDOVER_PREFIX}{}", key.seal(HANDOVER_PREFIX, self))
     }
 
     pub fn open(body: &str, key: &DataKey) -> Result<Self> {
@@ -66,43 +73,56 @@ impl Service {
             Ok(key) => key,
             Err(error) => return arrivals.into_iter().map(|arrival| arrival.and(Err(error.clone()))).collect(),
         };
-        let accepted = self.accept(arrivals).await;
-        let mut results: Vec<_> =
-            accepted.iter().map(|event| event.as_ref().map(Accepted::view).map_err(Clone::clone)).collect();
-        let (positions, events): (Vec<_>, Vec<_>) =
-            accepted.iter().enumerate().filter_map(|(at, event)| Some((at, event.as_ref().ok()?))).unzip();
+        let mut batch = self.accept(Batch::new(arrivals.into_iter().map(|arrival| ((), arrival)))).await;
 
-        // Markers need no message behind them. Made now, a recover that follows this call finds them.
-        for (at, marked) in positions.iter().zip(self.fan_out(&events, &[Route::Missed], hops).await) {
-            results[*at] = marked.and(results[*at].clone());
-        }
+        // Made now, markers are counted by a recovery that follows this call. Too many would outlast the call.
+        let held_back = |target: &&Target| target.route.is_held_back();
+        let markers = batch.live().flat_map(|(_, accepted)| &accepted.event.targets).filter(held_back).count();
+        let hand_over: fn(Route) -> bool = if markers <= MAX_MARKERS_PER_CALL {
+            self.fan_out(&mut batch, Targets::HeldBack, hops).await;
+            |route| route == Route::Send
+        } else {
+            |route| route != Route::Filtered
+        };
 
-        let (mut handovers, mut rows) = (Vec::<(Vec<usize>, Handover)>::new(), usize::MAX);
-        for (at, accepted) in positions.into_iter().zip(events) {
-            let sends = accepted.event.routed(Route::Send).count();
-            if sends == 0 && accepted.event.mentions().is_empty() {
-                continue;
-            }
-            if rows >= MAX_ROWS_PER_HANDOVER {
-                handovers.push((Vec::new(), Handover { events: Vec::new(), hops: hops + 1 }));
-                rows = 0;
-            }
-            let (positions, handover) = handovers.last_mut().expect("one was just added");
-            positions.push(at);
-            let mut accepted = accepted.clone();
-            accepted.event.targets.retain(|target| target.route == Route::Send);
-            handover.events.push(accepted);
-            rows += sends.max(1);
+        let mut messages = Calls::default();
+        for Parcel { owners, events, .. } in parcels(&batch, hand_over) {
+            messages.push(owners, Handover { events, hops: hops + 1 }.seal(key));
         }
-        let bodies =
-            handovers.iter().map(|(_, handover)| format!("{HANDOVER_PREFIX}{}", key.seal(HANDOVER_PREFIX, handover)));
-        for ((positions, _), sent) in handovers.iter().zip(self.queues.ingest(bodies.collect()).await) {
-            if let Err(error) = sent {
-                positions.iter().for_each(|at| results[*at] = Err(error.clone().into()));
-            }
+        let results = self.queues.ingest(std::mem::take(&mut messages.calls)).await;
+        for (owners, sent) in messages.answered(results) {
+            owners.into_iter().for_each(|owner| batch.record(owner, sent.clone()));
         }
-        results
+        batch.into_outcomes().map(|((), accepted)| Ok(accepted?.view())).collect()
     }
+}
+
+/// The events of one [`Handover`].
+#[derive(Default)]
+struct Parcel {
+    owners: Vec<Position>,
+    events: Vec<Accepted>,
+    rows: usize,
+}
+
+/// Packs the events that leave ingest something to do, with only the targets on the `wanted` routes.
+fn parcels(batch: &Batch<(), Accepted>, wanted: fn(Route) -> bool) -> Vec<Parcel> {
+    let mut parcels: Vec<Parcel> = Vec::new();
+    for (owner, accepted) in batch.live() {
+        let mut accepted = accepted.clone();
+        accepted.event.targets.retain(|target| wanted(target.route));
+        if accepted.event.targets.is_empty() && accepted.event.mentions().is_empty() {
+            continue;
+        }
+        if parcels.last().is_none_or(|parcel| parcel.rows >= MAX_ROWS_PER_HANDOVER) {
+            parcels.push(Parcel::default());
+        }
+        let parcel = parcels.last_mut().expect("one was just added");
+        parcel.rows += accepted.event.targets.len().max(1);
+        parcel.owners.push(owner);
+        parcel.events.push(accepted);
+    }
+    parcels
 }
 
 fn keyed(envelope: Envelope, idempotency_key: Option<String>) -> Envelope {

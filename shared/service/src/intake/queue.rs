@@ -1,51 +1,49 @@
 //! A batch from the ingest queue.
 
+use super::fan_out::Targets;
 use super::http::Handover;
-use crate::error::reported;
-use crate::{Error, Received, Result, Service, metrics};
-use hookledger_core::envelope;
-use hookledger_core::event::Route;
+use crate::batch::Batch;
+use crate::{Error, Received, Redeliver, Result, Service, metrics};
+use hookledger_core::envelope::{self, Envelope};
 
 impl Service {
-    /// Says of each message whether it may be deleted.
-    pub async fn ingest(&self, messages: &[Received]) -> Vec<bool> {
-        let mut results: Vec<Result<()>> = vec![Ok(()); messages.len()];
+    /// Stores the events, creates their deliveries and queues those. A message that can never be routed is kept aside.
+    pub async fn ingest(&self, messages: &[Received]) -> Redeliver {
         let (handed_over, published): (Vec<_>, Vec<_>) =
-            (0..messages.len()).partition(|at| Handover::is_one(&messages[*at].body));
+            messages.iter().partition(|message| Handover::is_one(&message.body));
 
-        let (mut events, mut hops) = (Vec::new(), 0);
-        for at in handed_over {
-            match self.data_key().await.and_then(|key| Handover::open(&messages[at].body, key)) {
-                Ok(handover) => {
-                    hops = hops.max(handover.hops);
-                    events.extend(handover.events.into_iter().map(|event| (at, event)));
-                }
-                Err(error) => results[at] = Err(error),
-            }
-        }
-        let arrival = |message: &Received| Ok(envelope::parse(&message.body)?.in_message(&message.id));
-        let accepted = self.accept(published.iter().map(|at| arrival(&messages[*at])).collect()).await;
-        for (at, accepted) in published.into_iter().zip(accepted) {
-            match accepted {
-                Ok(event) => events.push((at, event)),
-                Err(error) => results[at] = Err(error),
-            }
-        }
+        let handovers = self.open_handovers(handed_over).await;
+        let hops = handovers.live().map(|(_, handover)| handover.hops).max().unwrap_or_default();
+        let mut batch = handovers.and_then(|_, handover| Ok(handover.events));
 
-        let all: Vec<_> = events.iter().map(|(_, event)| event).collect();
-        for ((at, _), routed) in events.iter().zip(self.fan_out(&all, &[Route::Send, Route::Missed], hops).await) {
-            results[*at] = routed.and(results[*at].clone());
-        }
+        let arrivals = Batch::new(published.into_iter().map(|message| (message, read_event(message))));
+        batch.append(self.accept(arrivals).await.and_then(|_, event| Ok(vec![event])));
 
-        let mut done = Vec::with_capacity(messages.len());
-        for (message, mut result) in messages.iter().zip(results) {
-            if let Err(Error::Refused(problem)) = &result {
-                tracing::warn!(message_id = message.id, code = problem.code, "rejected");
-                metrics::count(&[("Rejected", 1)]);
-                result = self.keep_rejected(message, problem).await;
-            }
-            done.push(reported(result).is_some());
+        self.fan_out(&mut batch, Targets::All, hops).await;
+
+        let mut outcomes = Vec::new();
+        for (message, outcome) in batch.into_outcomes() {
+            outcomes.push((message, self.keep_if_refused(message, outcome.map(drop)).await));
         }
-        done
+        Batch::new(outcomes).into_redeliveries()
     }
+
+    async fn open_handovers<'a>(&self, messages: Vec<&'a Received>) -> Batch<&'a Received, Handover> {
+        let mut opened = Vec::new();
+        for message in messages {
+            opened.push((message, self.data_key().await.and_then(|key| Handover::open(&message.body, key))));
+        }
+        Batch::new(opened)
+    }
+
+    async fn keep_if_refused(&self, message: &Received, outcome: Result<()>) -> Result<()> {
+        let Err(Error::Refused(problem)) = &outcome else { return outcome };
+        tracing::warn!(message_id = message.id, code = problem.code, "rejected");
+        metrics::count(&[("Rejected", 1)]);
+        self.keep_rejected(message, problem).await
+    }
+}
+
+fn read_event(message: &Received) -> Result<Envelope> {
+    Ok(envelope::parse(&message.body)?.in_message(&message.id))
 }

@@ -2,6 +2,7 @@
 
 mod reactivate;
 mod recover;
+mod release;
 mod step;
 
 use crate::error::reported;
@@ -36,7 +37,13 @@ impl Service {
         if !webhook.is_active() {
             return Err(Refusal::WebhookDisabled.into());
         }
-        self.start(self.new_job(plan, by, Some(&webhook))).await
+        let job = self.new_job(Plan { outage: webhook.last_outage, ..plan }, by, Some(&webhook));
+        let note = |webhook: &mut Webhook| {
+            webhook.note_recovery(job.id, job.updated_at);
+            !job.plan.dry_run
+        };
+        self.store.update(webhook, note).await?;
+        self.start(job).await
     }
 
     /// After an outage on our own side.
@@ -68,7 +75,7 @@ impl Service {
     /// Waits a second, for the indexes to show the latest rows. If the message is lost, the next sweep starts the job.
     pub(crate) async fn kick_off(&self, job: &Job, hops: u8) {
         let now = self.now();
-        reported(self.queues.wake(&[Wake::job(job, now + SECOND)], hops, now).await.remove(0));
+        reported(self.queues.wake(&[Wake::job(job, job.next_send_at().max(now + SECOND))], hops, now).await.remove(0));
     }
 
     pub async fn job(&self, _: &Grant<Operate>, id: JobId) -> Result<JobView> {

@@ -1,21 +1,20 @@
 //! Feeds results to a webhook's breaker, and disables the webhook when it trips.
 
 use crate::{Result, Service, metrics};
+use futures::future::try_join_all;
 use hookledger_core::access::Actor;
 use hookledger_core::audit::{Action, AuditEntry};
 use hookledger_core::breaker::Review;
-use hookledger_core::dispatch::{Dispatch, Owed};
+use hookledger_core::dispatch::{Attempt, Dispatch, Owed};
+use hookledger_core::id::DispatchId;
 use hookledger_core::webhook::{DisabledReason, Webhook};
-use hookledger_store::{Shelf, Stored, Window};
+use hookledger_store::{Page, Shelf, Stored, Window};
 
 const NEIGHBOURS: usize = 100;
 
 impl Service {
     /// `false` means that the decision is still open, and that the rows must go on owing their count.
     pub(super) async fn update_breaker(&self, webhook: &Stored<Webhook>, rows: &[&Dispatch], hops: u8) -> Result<bool> {
-        if rows.is_empty() {
-            return Ok(true);
-        }
         let succeeded_at = rows.iter().filter_map(|row| row.delivered_at).max();
         let note = |webhook: &mut Webhook| {
             let before = webhook.breaker.clone();
@@ -32,15 +31,17 @@ impl Service {
                     _ => {}
                 }
             }
+            if webhook.is_active() {
+                let since_success = rows.iter().filter(|row| succeeded_at < row.history.last().map(Attempt::ended_at));
+                since_success.for_each(|row| webhook.breaker.note_failure(row));
+            }
             succeeded_at.inspect(|at| webhook.breaker.note_success(*at));
             webhook.breaker != before
         };
         let webhook = self.store.update(webhook.clone(), note).await?;
         let Some((first, last)) = webhook.breaker.full_span().filter(|_| webhook.is_active()) else { return Ok(true) };
 
-        let shelves: Vec<_> = Shelf::lanes(webhook.id, webhook.lanes, Shelf::rows).collect();
-        let page = self.store.page(&shelves, Window::between(first.0, last.0), NEIGHBOURS).await?;
-        let neighbours = self.store.get_all::<Dispatch>(page.keys()).await?;
+        let neighbours = self.sent_alongside(&webhook, first, last).await?;
         match webhook.breaker.review(neighbours.iter().map(|row| &row.value), self.now()) {
             Review::Undecided => return Ok(false),
             Review::Alive { succeeded_at } => {
@@ -53,6 +54,27 @@ impl Service {
             Review::Dead => Box::pin(self.deactivate(&webhook, hops)).await?,
         }
         Ok(true)
+    }
+
+    /// The deliveries that may have been in flight with the streak from `first` to `last`: those among it and on either
+    /// side of it, the newest ones, and those that are being retried.
+    async fn sent_alongside(
+        &self,
+        webhook: &Webhook,
+        first: DispatchId,
+        last: DispatchId,
+    ) -> Result<Vec<Stored<Dispatch>>> {
+        let shelves = |shelf| Shelf::lanes(webhook.id, webhook.lanes, shelf).collect::<Vec<_>>();
+        let (all, failing) = (shelves(Shelf::rows), shelves(Shelf::failing));
+        let places = [
+            (&all, Window::between(first.0, last.0)),
+            (&all, Window::ALL.after(Some(first.0))),
+            (&all, Window::ALL.oldest_first().after(Some(last.0))),
+            (&all, Window::ALL),
+            (&failing, Window::ALL),
+        ];
+        let pages = try_join_all(places.map(|(shelves, window)| self.store.page(shelves, window, NEIGHBOURS))).await?;
+        Ok(self.store.get_all(pages.iter().flat_map(Page::keys).collect::<Vec<_>>()).await?)
     }
 
     async fn deactivate(&self, judged: &Webhook, hops: u8) -> Result<()> {

@@ -1,165 +1,176 @@
-//! Sends a batch at once, and records results as they come. A slow POST holds up nobody's result.
+//! Sends a group at once, and records results as they come. No result waits for a slow POST, or for what follows
+//! from another result.
 
-use super::claim::Send;
+use super::claim::Leased;
 use super::settle::FollowUp;
-use super::{Batch, Webhooks};
+use super::{Run, Webhooks};
+use crate::Service;
 use crate::error::reported;
-use crate::{Result, Service, metrics};
-use futures::{FutureExt, StreamExt, future::join, stream::FuturesUnordered};
-use hookledger_core::audit::ResponseCode;
-use hookledger_core::dispatch::{DeliveryStatus, Dispatch};
-use hookledger_core::id::DispatchId;
+use futures::future::{join, join_all};
+use futures::{FutureExt, StreamExt, stream, stream::FuturesUnordered};
+use hookledger_core::dispatch::Dispatch;
 use hookledger_core::outbound::Message;
-use hookledger_core::tally::Tally;
+use hookledger_core::rate_limit::Window;
+use hookledger_core::time::Time;
 use hookledger_core::transition::Report;
-use hookledger_core::webhook::Webhook;
 use hookledger_queue::Wake;
-use hookledger_store::{Stored, pause};
-use std::time::Duration;
-use tokio::{sync::mpsc, time::sleep, time::timeout};
+use hookledger_store::pause;
+use std::{collections::BTreeMap, time::Duration};
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
 
 /// How long a result waits for others, to be written with them.
 const LINGER: Duration = Duration::from_millis(15);
 const TIME_TO_WRITE: Duration = Duration::from_secs(1);
+/// How long a failure waits to learn whether its webhook is still active.
+const TIME_TO_READ: Duration = Duration::from_secs(2);
 
-struct Sent {
-    send: Send,
-    /// An error means that nothing left.
-    report: Result<Report>,
+struct Attempted {
+    lease: Leased,
+    ending: Ending,
 }
 
-impl Sent {
+enum Ending {
+    Posted(Report),
+    /// Nothing left, because the rate limit's window had closed.
+    TooLate(Window),
+    /// Nothing left, for a fault of ours.
+    NotSent,
+}
+
+impl Attempted {
     fn succeeded(&self) -> bool {
-        self.report.as_ref().is_ok_and(|report| report.outcome.class().is_none())
-    }
-}
-
-impl Service {
-    /// Returns the rows whose messages must come back.
-    pub(super) async fn send(&self, sends: Vec<Send>, webhooks: &Webhooks, batch: &Batch<'_>) -> Vec<DispatchId> {
-        let (results, mut arrivals) = mpsc::unbounded_channel();
-        let posts: FuturesUnordered<_> = sends.into_iter().map(|send| self.attempt(send, batch)).collect();
-        let posting = posts.for_each(move |sent| {
-            let _ = results.send(sent);
-            std::future::ready(())
-        });
-        let recording = async {
-            let (mut undone, mut tally) = (Vec::new(), Tally::default());
-            while let Some(first) = arrivals.recv().await {
-                let mut ready = vec![first];
-                let _lingered = timeout(LINGER, async { while arrivals.recv_many(&mut ready, 100).await > 0 {} }).await;
-                undone.extend(self.record(ready, webhooks, batch, &mut tally).await);
-            }
-            (undone, tally)
-        };
-        let ((), (undone, tally)) = join(posting, recording).await;
-        if !tally.0.is_empty() {
-            use DeliveryStatus::*;
-            let failed = tally.ended_as(Failed) + tally.ended_as(Undeliverable);
-            metrics::count(&[
-                ("Delivered", tally.ended_as(Delivered)),
-                ("Retried", tally.ended_as(RetryScheduled)),
-                ("Failed", failed),
-            ]);
-            reported(self.store.add_tally(&tally, self.now(), self.now() + self.retention).await);
-        }
-        undone
+        matches!(&self.ending, Ending::Posted(report) if report.outcome.class().is_none())
     }
 
-    async fn attempt(&self, send: Send, batch: &Batch<'_>) -> Sent {
-        let nap = send.not_before.since(self.now());
-        if !nap.is_zero() {
-            sleep(nap.min(hookledger_core::rate_limit::MAX_NAP)).await;
-        }
-        let (row, id) = (&send.row, send.row.id.to_string());
-        let message = Message::new(&id, &row.event, row.created_at(), row.attempts, &send.supplies.payload);
-        let mut report = self.post(&send.supplies.destination, &message, row.manual.open.is_some()).await;
-        if let Ok(Report { evidence, .. }) = &mut report {
-            evidence.request_id = Some(batch.invocation.request_id.clone());
-            evidence.trace_id = batch.invocation.trace_id.clone();
-        }
-        Sent { send, report }
-    }
-
-    async fn record(
-        &self,
-        sent: Vec<Sent>,
-        before: &Webhooks,
-        batch: &Batch<'_>,
-        tally: &mut Tally,
-    ) -> Vec<DispatchId> {
-        // Read again, because a webhook may have been disabled, or begun to fail, during the POST.
-        let reading = self.webhooks_by_id(sent.iter().map(|sent| sent.send.row.webhook).collect()).map(reported);
-        // A success is written the same whatever became of its webhook, so it need not wait for that.
-        let (fresh, (finished, mut undone)) = if sent.iter().all(Sent::succeeded) {
-            join(reading, self.write_results(sent, before, batch, tally)).await
-        } else {
-            let fresh = reading.await;
-            let written = self.write_results(sent, fresh.as_ref().unwrap_or(before), batch, tally).await;
-            (fresh, written)
-        };
-        if fresh.is_none() {
-            // Their successes may have a streak to reset, which the next delivery of the message does.
-            undone.extend(finished.iter().map(|follow_up| follow_up.row.id));
-        }
-        undone.extend(Box::pin(self.follow_up(finished, fresh.as_ref().unwrap_or(before), batch)).await);
-        undone
-    }
-
-    /// A result that is not written means another POST, so this keeps trying for as long as there is time.
-    async fn write_results(
-        &self,
-        mut open: Vec<Sent>,
-        webhooks: &Webhooks,
-        batch: &Batch<'_>,
-        tally: &mut Tally,
-    ) -> (Vec<FollowUp>, Vec<DispatchId>) {
-        let (mut finished, mut undone) = (Vec::new(), Vec::new());
-        for round in 0.. {
-            let rows = open.iter().map(|sent| sent.send.row.clone()).collect();
-            let finish = |at: usize, row: &mut Dispatch| self.finish(&open[at], row, webhooks.get(&row.webhook));
-            let results = self.store.update_all(rows, finish).await;
-            for (sent, result) in std::mem::take(&mut open).into_iter().zip(results) {
-                match reported(result) {
-                    Some(row) if reported(sent.report.as_ref().map_err(Clone::clone)).is_none() => undone.push(row.id),
-                    Some(row) => {
-                        log(&row, sent.send.row.attempts, tally);
-                        finished.push(FollowUp { wake: row.wake_at().map(|at| Wake::row(&row, at)), row });
-                    }
-                    None => open.push(sent),
-                }
-            }
-            if open.is_empty() || !batch.invocation.has(TIME_TO_WRITE) {
-                break;
-            }
-            pause(round + 2).await;
-        }
-        undone.extend(open.iter().map(|sent| sent.send.row.id));
-        (finished, undone)
-    }
-
-    fn finish(&self, sent: &Sent, row: &mut Dispatch, webhook: Option<&Stored<Webhook>>) -> bool {
-        if !row.holds(sent.send.token) {
+    /// Says whether it changed anything. Only the lease's holder may.
+    fn apply(&self, row: &mut Dispatch, webhooks: &Webhooks, now: Time) -> bool {
+        if !row.holds(self.lease.token) {
             return false;
         }
-        match &sent.report {
-            Ok(report) => row.finish(report.clone(), webhook.map(|webhook| &webhook.value), self.now()),
-            Err(_) => row.release(self.now()),
+        match &self.ending {
+            Ending::Posted(report) => {
+                row.finish(report.clone(), webhooks.get(&row.webhook).map(|stored| &stored.value), now)
+            }
+            Ending::TooLate(window) => {
+                row.release(now);
+                row.wait_for(window.missed(now), now);
+            }
+            Ending::NotSent => row.release(now),
         }
         true
     }
 }
 
-fn log(row: &Dispatch, number: u32, tally: &mut Tally) {
-    let Some(attempt) = row.history.iter().rfind(|attempt| attempt.number == number) else { return };
-    tally.count(attempt);
-    tracing::info!(
-        delivery_id = %row.id,
-        event = row.event.event_type,
-        attempt = number,
-        result = %ResponseCode::from(attempt.outcome),
-        ms = attempt.latency_ms,
-        status = attempt.status.as_str(),
-        retry_at = attempt.next_retry_at.map(tracing::field::display),
-    );
+impl Service {
+    pub(super) async fn send(&self, leases: Vec<Leased>, webhooks: &Webhooks, run: &Run<'_>) {
+        let (results, arrivals) = mpsc::unbounded_channel();
+        let posts: FuturesUnordered<_> = leases.into_iter().map(|lease| self.attempt(lease, run)).collect();
+        let posting = posts.for_each(move |attempted| {
+            let _ = results.send(attempted);
+            std::future::ready(())
+        });
+        let bunches = stream::unfold(arrivals, |mut arrivals| async move {
+            let mut ready = vec![arrivals.recv().await?];
+            let _lingered = timeout(LINGER, async { while arrivals.recv_many(&mut ready, 100).await > 0 {} }).await;
+            Some((ready, arrivals))
+        });
+        let recording = bunches.for_each_concurrent(None, |ready| self.record(ready, webhooks, run)).boxed();
+        join(posting, recording).await;
+    }
+
+    async fn attempt(&self, lease: Leased, run: &Run<'_>) -> Attempted {
+        let Leased { row, outgoing, .. } = &lease;
+        let authorization = match &outgoing.authorization {
+            Some(fetched) => fetched.clone(),
+            None => self.authorize(&outgoing.destination).await,
+        };
+        let id = row.id.to_string();
+        let message = Message::new(&id, &row.event, row.created_at(), row.attempts, &outgoing.payload);
+        let signed = self.sign(&outgoing.destination, authorization, &message);
+
+        if let Some(window) = outgoing.window.filter(|_| signed.will_leave()) {
+            if self.now() < window.opens_at {
+                sleep(window.opens_at.since(self.now())).await;
+            }
+            if self.now() >= window.closes_at {
+                return Attempted { lease, ending: Ending::TooLate(window) };
+            }
+        }
+        let ending = match reported(self.post(signed, row.manual.open.is_some()).await) {
+            Some(mut report) => {
+                report.evidence.request_id = Some(run.invocation.request_id.clone());
+                report.evidence.trace_id = run.invocation.trace_id.clone();
+                Ending::Posted(report)
+            }
+            None => Ending::NotSent,
+        };
+        Attempted { lease, ending }
+    }
+
+    async fn record(&self, attempts: Vec<Attempted>, before: &Webhooks, run: &Run<'_>) {
+        let reading = self.read_again(&attempts, before, run);
+        // A success is written the same whatever became of its webhook, so it need not wait for that.
+        let (webhooks, finished) = if attempts.iter().all(Attempted::succeeded) {
+            join(reading, self.write_results(&attempts, before, run)).await
+        } else {
+            let webhooks = reading.await;
+            let (finished, ()) =
+                join(self.write_results(&attempts, &webhooks, run), self.refund_missed(&attempts)).await;
+            (webhooks, finished)
+        };
+        self.follow_up(finished, &webhooks, run).await;
+    }
+
+    /// A webhook may have been disabled, or begun to fail, during the POST. One that cannot be read now is taken as it
+    /// was, and the messages of its deliveries come back, since a success may have a streak to reset.
+    async fn read_again(&self, attempts: &[Attempted], before: &Webhooks, run: &Run<'_>) -> Webhooks {
+        let rows = || attempts.iter().map(|attempted| &attempted.lease.row);
+        let reading = timeout(TIME_TO_READ, self.webhooks_by_id(rows().map(|row| row.webhook).collect()));
+        let mut webhooks = Webhooks::from_iter(reading.await.ok().and_then(reported).unwrap_or_default());
+        let stale: Vec<_> = rows().filter(|row| !webhooks.contains_key(&row.webhook)).collect();
+        for row in stale {
+            run.bring_back([row.id]);
+            webhooks.insert(row.webhook, before[&row.webhook].clone());
+        }
+        webhooks
+    }
+
+    /// A result that is not written means another POST, so this keeps trying for as long as there is time.
+    async fn write_results(&self, attempts: &[Attempted], webhooks: &Webhooks, run: &Run<'_>) -> Vec<FollowUp> {
+        let (mut open, mut finished): (Vec<_>, _) = (attempts.iter().collect(), Vec::new());
+        for round in 0.. {
+            let rows = open.iter().map(|attempted| attempted.lease.row.clone()).collect();
+            let results = self.store.update_all(rows, |at, row| open[at].apply(row, webhooks, self.now())).await;
+            for (attempted, result) in std::mem::take(&mut open).into_iter().zip(results) {
+                match (reported(result), &attempted.ending) {
+                    (None, _) => open.push(attempted),
+                    (Some(row), Ending::NotSent) => run.bring_back([row.id]),
+                    (Some(row), _) => {
+                        run.note_attempt(&row, attempted.lease.row.attempts);
+                        finished.push(FollowUp { wake: row.wake_at().map(|at| Wake::row(&row, at)), row });
+                    }
+                }
+            }
+            if open.is_empty() || !run.invocation.has(TIME_TO_WRITE) {
+                break;
+            }
+            pause(round + 2).await;
+        }
+        run.bring_back(open.iter().map(|attempted| attempted.lease.row.id));
+        finished
+    }
+
+    async fn refund_missed(&self, attempts: &[Attempted]) {
+        let mut missed = BTreeMap::<_, Vec<Window>>::new();
+        for Attempted { lease, ending } in attempts {
+            if let (Ending::TooLate(_) | Ending::NotSent, Some(window)) = (ending, lease.outgoing.window) {
+                missed.entry(lease.row.webhook).or_default().push(window);
+            }
+        }
+        let refunds: Vec<_> = missed.into_iter().map(|(webhook, windows)| self.refund(webhook, windows)).collect();
+        for refunded in join_all(refunds).await {
+            reported(refunded);
+        }
+    }
 }

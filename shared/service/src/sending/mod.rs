@@ -1,8 +1,15 @@
-//! From a wake-up to a recorded result: claim, POST, finish, settle.
+//! From a wake-up to a recorded result.
+//!
+//! 1. `load` reads the woken deliveries, and gathers what each one that is due needs.
+//! 2. `throttle` asks for permits, where a webhook has a rate limit.
+//! 3. `claim` takes the leases.
+//! 4. `finish` makes the POSTs and records their results.
+//! 5. `settle` does what follows from a result: the next wake-up, the breaker, the audit, announcements.
 
 mod claim;
 mod deactivate;
 mod finish;
+mod load;
 mod oauth;
 mod post;
 mod settle;
@@ -12,64 +19,96 @@ pub(crate) use oauth::Tokens;
 pub(crate) use post::Destination;
 
 use crate::error::reported;
-use crate::{Invocation, Received, Service};
-use futures::future::join;
+use crate::{Invocation, Received, Redeliver, Service, metrics};
+use futures::future::{join, join_all};
+use hookledger_core::audit::ResponseCode;
+use hookledger_core::dispatch::{DeliveryStatus, Dispatch};
 use hookledger_core::id::{DispatchId, WebhookId};
+use hookledger_core::tally::Tally;
 use hookledger_core::webhook::Webhook;
-use hookledger_queue::{Subject, Wake};
 use hookledger_store::Stored;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use load::{WakeUps, Woken};
+use parking_lot::Mutex;
+use std::collections::{BTreeMap, HashSet};
 
-type Webhooks = HashMap<WebhookId, Stored<Webhook>>;
-
-/// All the messages of a batch that name one row.
-#[derive(Clone, Copy)]
-struct Call {
-    wake: Wake,
-    again: bool,
-}
+type Webhooks = BTreeMap<WebhookId, Stored<Webhook>>;
 
 /// What the steps of one invocation share.
-struct Batch<'a> {
+struct Run<'a> {
     invocation: &'a Invocation,
     hops: u8,
+    /// The deliveries whose messages must come back.
+    unfinished: Mutex<HashSet<DispatchId>>,
+    attempts: Mutex<Tally>,
+}
+
+impl Run<'_> {
+    fn bring_back(&self, deliveries: impl IntoIterator<Item = DispatchId>) {
+        self.unfinished.lock().extend(deliveries);
+    }
+
+    /// Counts and logs an attempt whose result has been stored.
+    fn note_attempt(&self, row: &Dispatch, number: u32) {
+        let Some(attempt) = row.history.iter().rfind(|attempt| attempt.number == number) else { return };
+        self.attempts.lock().count(attempt);
+        tracing::info!(
+            delivery_id = %row.id,
+            event = row.event.event_type,
+            attempt = number,
+            result = %ResponseCode::from(attempt.outcome),
+            ms = attempt.latency_ms,
+            status = attempt.status.as_str(),
+            retry_at = attempt.next_retry_at.map(tracing::field::display),
+        );
+    }
 }
 
 impl Service {
-    /// Handles a batch from the delivery queue, and says of each message whether it may be deleted.
-    pub async fn deliver(&self, messages: &[Received], invocation: &Invocation) -> Vec<bool> {
-        let mut calls = BTreeMap::<DispatchId, Call>::new();
-        let mut hops = 0;
-        let mut named = Vec::with_capacity(messages.len());
-        for message in messages {
-            let mut ids = Vec::new();
-            for wake in Wake::all_in(&message.body) {
-                let Subject::Row { id, .. } = wake.subject else { continue };
-                let call = calls.entry(id).or_insert(Call { wake, again: false });
-                call.again |= message.again;
-                if wake.generation > call.wake.generation {
-                    call.wake = wake;
-                }
-                hops = hops.max(wake.hops);
-                ids.push(id);
-            }
-            if ids.is_empty() {
-                tracing::warn!(message_id = message.id, "dropped a message that is not a wake-up");
-            }
-            named.push(ids);
-        }
+    /// Handles a batch from the delivery queue.
+    pub async fn deliver(&self, messages: &[Received], invocation: &Invocation) -> Redeliver {
+        let wake_ups = WakeUps::of(messages);
+        let run = Run { invocation, hops: wake_ups.hops, unfinished: Mutex::default(), attempts: Mutex::default() };
+        let Some((woken, webhooks)) = reported(self.load(&wake_ups, &run).await) else {
+            return Redeliver::of(messages);
+        };
 
-        let batch = Batch { invocation, hops };
-        let mut undone: HashSet<DispatchId> = HashSet::new();
-        match reported(self.claim(&calls, &batch).await) {
-            None => undone.extend(calls.keys()),
-            Some(claimed) => {
-                let passed_over = self.follow_up(claimed.passed_over, &claimed.webhooks, &batch);
-                let (unsettled, unfinished) =
-                    join(passed_over, self.send(claimed.sends, &claimed.webhooks, &batch)).await;
-                undone.extend([claimed.undone, unsettled, unfinished].concat());
-            }
+        // A rate limit can make its deliveries wait, so each webhook that has one goes its own way.
+        let mut groups = BTreeMap::<Option<WebhookId>, Vec<Woken>>::new();
+        for woken in woken {
+            let limited = webhooks.get(&woken.row.webhook).filter(|webhook| webhook.controls.rate_limit.is_some());
+            groups.entry(limited.map(|webhook| webhook.id)).or_default().push(woken);
         }
-        named.iter().map(|ids| !ids.iter().any(|id| undone.contains(id))).collect()
+        let groups = groups.into_iter().map(|(limited, group)| self.deliver_group(group, limited, &webhooks, &run));
+        join_all(groups.collect::<Vec<_>>()).await;
+
+        self.publish_counters(run.attempts.into_inner()).await;
+        wake_ups.messages_naming(&run.unfinished.into_inner())
+    }
+
+    async fn deliver_group(
+        &self,
+        mut group: Vec<Woken>,
+        limited: Option<WebhookId>,
+        webhooks: &Webhooks,
+        run: &Run<'_>,
+    ) {
+        if let Some(id) = limited {
+            Box::pin(self.throttle(&mut group, &webhooks[&id], run)).await;
+        }
+        let claimed = self.claim(group, webhooks, run).await;
+        join(self.follow_up(claimed.passed_over, webhooks, run), self.send(claimed.leases, webhooks, run)).await;
+    }
+
+    async fn publish_counters(&self, attempts: Tally) {
+        use DeliveryStatus::{Delivered, Failed, RetryScheduled, Undeliverable};
+        if attempts.0.is_empty() {
+            return;
+        }
+        metrics::count(&[
+            ("Delivered", attempts.ended_as(Delivered)),
+            ("Retried", attempts.ended_as(RetryScheduled)),
+            ("Failed", attempts.ended_as(Failed) + attempts.ended_as(Undeliverable)),
+        ]);
+        reported(self.store.add_tally(&attempts, self.now(), self.now() + self.retention).await);
     }
 }

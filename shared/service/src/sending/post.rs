@@ -2,14 +2,16 @@
 
 use crate::{Clock, Error, Result, Service, SystemClock};
 use hookledger_core::controls::BodyStyle;
+use hookledger_core::credentials::Credentials;
 use hookledger_core::digest::fingerprint;
 use hookledger_core::dispatch::Evidence;
 use hookledger_core::id::WebhookId;
-use hookledger_core::outbound::Message;
+use hookledger_core::outbound::{Message, Post};
 use hookledger_core::seal::DataKey;
+use hookledger_core::time::Time;
 use hookledger_core::transition::Report;
 use hookledger_core::verdict::Outcome;
-use hookledger_core::webhook::{Credentials, Webhook};
+use hookledger_core::webhook::Webhook;
 use hookledger_transport::{Answer, Failure, TIMEOUT};
 use url::Url;
 
@@ -46,48 +48,79 @@ impl Destination {
     }
 }
 
+/// The OAuth token of a webhook that has a client, or why none came.
+#[derive(Clone)]
+pub(crate) struct Authorization {
+    token: std::result::Result<Option<String>, Failure>,
+    asked_at: Time,
+}
+
+/// A POST that is ready to leave, unless its token request failed.
+pub(crate) struct Signed {
+    webhook: WebhookId,
+    authorization: Authorization,
+    post: Post,
+}
+
+impl Signed {
+    pub fn will_leave(&self) -> bool {
+        self.authorization.token.is_ok()
+    }
+}
+
 impl Service {
+    pub(crate) async fn authorize(&self, to: &Destination) -> Authorization {
+        let asked_at = self.now();
+        let token = match &to.credentials.oauth2 {
+            Some(client) => self.access_token(to.webhook, client, to.credentials.set_by.oauth2).await.map(Some),
+            None => Ok(None),
+        };
+        Authorization { token, asked_at }
+    }
+
+    pub(crate) fn sign(&self, to: &Destination, authorization: Authorization, message: &Message<'_>) -> Signed {
+        let mut post = message.sign(to.url.clone(), &to.credentials, to.style, self.now(), SystemClock.now().seconds());
+        if let Ok(Some(token)) = &authorization.token {
+            post.set("authorization", &format!("Bearer {token}"));
+        }
+        Signed { webhook: to.webhook, authorization, post }
+    }
+
     /// An error is a fault of ours: nothing was sent.
-    pub(crate) async fn post(&self, to: &Destination, message: &Message<'_>, keep_evidence: bool) -> Result<Report> {
-        let mut report = Report::new(Outcome::Status(0), self.now());
-        match self.exchange(to, message).await {
-            Ok((answer, sent_at)) => {
-                (report.outcome, report.ended_at) = (Outcome::Status(answer.status), sent_at + answer.latency);
-                if keep_evidence || report.outcome.class().is_some() {
-                    report.retry_after =
-                        answer.headers.get("retry-after").and_then(|value| Some(value.to_str().ok()?.to_owned()));
-                    report.evidence = evidence_of(&answer);
-                }
-            }
-            Err(Failure::Theirs { class, cause, detail: error }) => {
-                report.cause = cause;
-                (report.outcome, report.ended_at, report.evidence.error) =
-                    (Outcome::NoAnswer(class), self.now(), Some(error));
-            }
-            Err(Failure::Ours(cause)) => return Err(Error::Fault(cause)),
+    pub(crate) async fn post(&self, signed: Signed, keep_evidence: bool) -> Result<Report> {
+        let Signed { webhook, authorization, post } = signed;
+        let token = match authorization.token {
+            Ok(token) => token,
+            Err(failure) => return self.report_failure(failure, authorization.asked_at),
+        };
+        let started_at = self.now();
+        let answer = match self.transport.post(post, TIMEOUT).await {
+            Ok(answer) => answer,
+            Err(failure) => return self.report_failure(failure, started_at),
+        };
+        if let (401, Some(token)) = (answer.status, token) {
+            self.tokens.forget(webhook, &token);
+        }
+
+        let mut report = Report::new(Outcome::Status(answer.status), started_at);
+        report.ended_at = started_at + answer.latency;
+        if keep_evidence || report.outcome.class().is_some() {
+            report.retry_after = answer.headers.get("retry-after").and_then(|value| Some(value.to_str().ok()?.into()));
+            report.evidence = evidence_of(&answer);
         }
         Ok(report)
     }
 
-    async fn exchange(
-        &self,
-        to: &Destination,
-        message: &Message<'_>,
-    ) -> std::result::Result<(Answer, hookledger_core::time::Time), Failure> {
-        let token = match &to.credentials.oauth2 {
-            Some(client) => Some(self.access_token(to.webhook, client, to.credentials.set_by.oauth2).await?),
-            None => None,
-        };
-        let now = self.now();
-        let mut post = message.sign(to.url.clone(), &to.credentials, to.style, now, SystemClock.now().seconds());
-        if let Some(token) = &token {
-            post.set("authorization", &format!("Bearer {token}"));
+    fn report_failure(&self, failure: Failure, started_at: Time) -> Result<Report> {
+        match failure {
+            Failure::Ours(cause) => Err(Error::Fault(cause)),
+            Failure::Theirs { class, cause, detail } => Ok(Report {
+                cause,
+                ended_at: self.now(),
+                evidence: Evidence { error: Some(detail), ..Evidence::default() },
+                ..Report::new(Outcome::NoAnswer(class), started_at)
+            }),
         }
-        let answer = self.transport.post(post, TIMEOUT).await?;
-        if let (401, Some(token)) = (answer.status, token) {
-            self.tokens.forget(to.webhook, &token);
-        }
-        Ok((answer, now))
     }
 }
 

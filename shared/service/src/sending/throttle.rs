@@ -1,47 +1,59 @@
-//! Permits under webhooks' rate limits.
+//! Permits under a webhook's rate limit.
 
-use super::Webhooks;
+use super::Run;
+use super::claim::TIME_TO_SEND;
+use super::load::{Intent, Woken};
 use crate::error::reported;
 use crate::{Result, Service};
-use futures::future::join_all;
-use hookledger_core::dispatch::Dispatch;
-use hookledger_core::id::{DispatchId, WebhookId};
-use hookledger_core::rate_limit::{Limiter, Permit, RateLimit};
-use hookledger_store::{Key, MAX_ROUNDS, StoreError, Write, Written, pause};
-use std::collections::HashMap;
+use hookledger_core::id::WebhookId;
+use hookledger_core::rate_limit::{Limiter, Permit, Window};
+use hookledger_core::webhook::Webhook;
+use hookledger_store::{Absence, Key, Write};
 
 impl Service {
-    /// Rows of a webhook without a limit cost nothing here. A row whose limiter failed gets no permit.
-    pub(super) async fn permits(&self, rows: &[&Dispatch], webhooks: &Webhooks) -> HashMap<DispatchId, Permit> {
-        let (mut permits, mut limited) = (HashMap::new(), HashMap::<_, (RateLimit, Vec<_>)>::new());
-        for row in rows {
-            match webhooks[&row.webhook].controls.rate_limit {
-                Some(limit) => limited.entry(row.webhook).or_insert((limit, Vec::new())).1.push(*row),
-                None => drop(permits.insert(row.id, Permit::SendAt(row.updated_at))),
+    /// Gives each send of the group a window, or a turn to wait for. If the limiter fails, none is sent.
+    pub(super) async fn throttle(&self, group: &mut [Woken], webhook: &Webhook, run: &Run<'_>) {
+        let Some(limit) = webhook.controls.rate_limit else { return };
+        let mut sends = Vec::new();
+        for Woken { row, intent, .. } in group {
+            match std::mem::replace(intent, Intent::Leave) {
+                Intent::Send(outgoing) => sends.push((&*row, intent, outgoing)),
+                other => *intent = other,
             }
         }
-        let asked: Vec<_> = limited.iter().map(|(webhook, (limit, rows))| self.admit(*webhook, *limit, rows)).collect();
-        permits.extend(join_all(asked).await.into_iter().filter_map(reported).flatten());
-        permits
+        let Some((_, _, first)) = sends.first() else { return };
+
+        // The token comes first, because a slow issuer would make every POST miss its window.
+        let authorization = self.authorize(&first.destination).await;
+        if !run.invocation.has(TIME_TO_SEND) {
+            return;
+        }
+        let new = |absence| match absence {
+            Absence::NeverMade => Limiter::new(webhook.id, limit),
+            Absence::Unreadable => Limiter::full(webhook.id, limit, self.now()),
+        };
+        let admit = |limiter: &mut Limiter| -> Vec<Permit> {
+            let now = self.now();
+            sends.iter().map(|(row, ..)| limiter.admit(limit, row.turn, row.event.expires_at, now)).collect()
+        };
+        let permits = reported(self.store.update_counter(Key::limiter(webhook.id), new, admit).await);
+
+        for ((_, intent, mut outgoing), permit) in sends.into_iter().zip(permits.unwrap_or_default()) {
+            *intent = match permit {
+                Permit::Wait(turn) => Intent::Wait(turn),
+                Permit::Send(window) => {
+                    (outgoing.authorization, outgoing.window) = (Some(authorization.clone()), Some(window));
+                    Intent::Send(outgoing)
+                }
+            };
+        }
     }
 
-    async fn admit(
-        &self,
-        webhook: WebhookId,
-        limit: RateLimit,
-        rows: &[&Dispatch],
-    ) -> Result<Vec<(DispatchId, Permit)>> {
-        for round in 0..MAX_ROUNDS {
-            pause(round).await;
-            let stored = self.store.get::<Limiter>(Key::limiter(webhook)).await?;
-            let mut limiter =
-                stored.as_ref().map_or_else(|| Limiter::new(webhook, limit), |stored| stored.value.clone());
-            let now = self.now();
-            let permits = rows.iter().map(|row| (row.id, limiter.admit(limit, row.turn, now))).collect();
-            if let Written::Done = self.store.write(&[Write::save(stored.as_ref(), &limiter)]).await.remove(0)? {
-                return Ok(permits);
-            }
-        }
-        Err(StoreError::Contended.into())
+    /// Gives missed windows back. It tries only once, since a refund made twice would let the limit be passed.
+    pub(super) async fn refund(&self, webhook: WebhookId, windows: Vec<Window>) -> Result<()> {
+        let Some(stored) = self.store.get::<Limiter>(Key::limiter(webhook)).await? else { return Ok(()) };
+        let mut limiter = stored.value.clone();
+        windows.into_iter().for_each(|window| limiter.refund(window));
+        Ok(self.store.ensure_all(&[Write::replace(&stored, &limiter)]).await?)
     }
 }

@@ -41,14 +41,15 @@ impl Service {
         let keys = [Key::merchant(&new.merchant_id), Key::census(shard)];
         let found = self.store.read(&keys).await?;
         let [merchant_key, census_key] = keys;
-        let (old_merchant, old_census) = (found.open::<Merchant>(merchant_key)?, found.open::<Census>(census_key)?);
+        let (old_merchant, old_census) = (found.open::<Merchant>(merchant_key)?, found.open::<Census>(census_key));
 
         let mut merchant =
             old_merchant.as_ref().map_or_else(|| Merchant::new(new.merchant_id.clone()), |old| old.value.clone());
         merchant.record(&new, self.now()).map_err(refusal)?;
         let mut writes = vec![Write::save(old, &new), Write::save(old_merchant.as_ref(), &merchant)];
         let before = old.map(|old| old.standing);
-        if before != Some(new.standing) {
+        // Counts that cannot be read are left out, rather than keep a sixteenth of all webhooks from changing.
+        if let (Ok(old_census), true) = (old_census, before != Some(new.standing)) {
             let mut census = old_census.as_ref().map_or(Census { shard, ..Census::default() }, |old| old.value.clone());
             census.record(before, new.standing);
             writes.push(Write::save(old_census.as_ref(), &census));

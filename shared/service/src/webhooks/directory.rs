@@ -1,77 +1,126 @@
-//! Merchants' webhooks, cached for as long as the merchant's item is unchanged.
+//! What routing needs of merchants' webhooks, cached for as long as the merchant's item is unchanged.
 //!
 //! The item is read every time, so a webhook gets every event published after its change was acknowledged.
-//! Only a breaker's state can be stale here, since it changes without the merchant's item.
 
 use crate::{Result, Service};
 use hookledger_core::id::WebhookId;
 use hookledger_core::{merchant::Merchant, routing::Subscriber, webhook::Webhook};
-use hookledger_store::{Key, Stored};
+use hookledger_store::{Found, Key, Stored};
+use parking_lot::Mutex;
+use quick_cache::{Weighter, unsync::Cache};
 use std::{collections::HashMap, sync::Arc};
 
-const MAX_CACHED_WEBHOOKS: usize = 10_000;
+const CACHE_BYTES: u64 = 32 << 20;
+/// What the cache itself spends on an entry.
+const ENTRY_BYTES: usize = 200;
 
-type Members = Arc<[Subscriber]>;
+type Subscribers = Arc<[Subscriber]>;
 
-#[derive(Default)]
-pub(crate) struct Directory(parking_lot::Mutex<Cache>);
+/// A merchant's list of webhooks, as just read.
+pub(crate) struct Roster {
+    merchant_id: String,
+    version: String,
+    webhooks: Vec<WebhookId>,
+}
 
-#[derive(Default)]
-struct Cache {
-    merchants: HashMap<String, (String, Members)>,
-    size: usize,
+impl Roster {
+    fn open(merchant_id: &str, found: &Found) -> Result<Self> {
+        let merchant = found.open::<Merchant>(Key::merchant(merchant_id))?;
+        Ok(Self {
+            merchant_id: merchant_id.into(),
+            version: merchant.as_ref().map(|merchant| merchant.stamp().into()).unwrap_or_default(),
+            webhooks: merchant.iter().flat_map(|merchant| &merchant.members).map(|member| member.id).collect(),
+        })
+    }
+
+    pub fn merchant_id(&self) -> &str {
+        &self.merchant_id
+    }
+
+    pub fn len(&self) -> usize {
+        self.webhooks.len()
+    }
+}
+
+struct Cached {
+    version: String,
+    subscribers: Subscribers,
+    bytes: usize,
+}
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<String, Cached> for ByBytes {
+    fn weight(&self, merchant_id: &String, cached: &Cached) -> u64 {
+        (ENTRY_BYTES + merchant_id.len() + cached.bytes) as u64
+    }
+}
+
+pub(crate) struct Directory(Mutex<Cache<String, Cached, ByBytes>>);
+
+impl Default for Directory {
+    fn default() -> Self {
+        Self(Mutex::new(Cache::with_weighter(10_000, CACHE_BYTES, ByBytes)))
+    }
 }
 
 impl Directory {
-    fn get(&self, merchant: &Stored<Merchant>) -> Option<Members> {
+    fn get(&self, roster: &Roster) -> Option<Subscribers> {
         let cache = self.0.lock();
-        cache
-            .merchants
-            .get(&merchant.id)
-            .filter(|(stamp, _)| stamp == merchant.stamp())
-            .map(|(_, members)| members.clone())
+        let current = cache.get(&roster.merchant_id).filter(|cached| cached.version == roster.version);
+        current.map(|cached| cached.subscribers.clone())
     }
 
-    fn put(&self, merchant: &Stored<Merchant>, members: Members) {
-        let mut cache = self.0.lock();
-        if cache.size > MAX_CACHED_WEBHOOKS {
-            *cache = Cache::default();
+    /// An unreadable webhook is read again each time, since mending it need not change its merchant's item.
+    fn put(&self, roster: &Roster, subscribers: Subscribers) {
+        if !subscribers.is_empty() && !subscribers.iter().any(Subscriber::is_unreadable) {
+            let bytes = subscribers.iter().map(Subscriber::bytes).sum();
+            let cached = Cached { version: roster.version.clone(), subscribers, bytes };
+            self.0.lock().insert(roster.merchant_id.clone(), cached);
         }
-        cache.size += members.len() + 1;
-        cache.merchants.insert(merchant.id.clone(), (merchant.stamp().to_owned(), members));
     }
 }
 
 impl Service {
-    /// Deleted webhooks are included while their rows are retained.
-    pub(crate) async fn webhooks_of_each(&self, merchant_ids: &[&str]) -> Result<HashMap<String, Members>> {
-        let mut all: HashMap<_, _> = merchant_ids.iter().map(|id| ((*id).to_owned(), Members::default())).collect();
-        let keys: Vec<_> = all.keys().map(|id| Key::merchant(id)).collect();
-        let mut changed = Vec::new();
-        for merchant in self.store.get_all::<Merchant>(keys).await? {
-            match self.directory.get(&merchant) {
-                Some(members) => drop(all.insert(merchant.value.id, members)),
-                None => changed.push(merchant),
+    /// A merchant whose item cannot be read fails alone.
+    pub(crate) async fn rosters<'a>(&self, merchant_ids: Vec<&'a str>) -> Vec<(&'a str, Result<Roster>)> {
+        let keys: Vec<_> = merchant_ids.iter().map(|id| Key::merchant(id)).collect();
+        let found = self.store.documents(&keys).await;
+        let roster = |id| Roster::open(id, found.as_ref().map_err(Clone::clone)?);
+        merchant_ids.into_iter().map(|id| (id, roster(id))).collect()
+    }
+
+    /// By merchant id.
+    pub(crate) async fn subscribers_of<'a>(&self, rosters: &'a [Roster]) -> Result<HashMap<&'a str, Subscribers>> {
+        let (mut all, mut changed) = (HashMap::new(), Vec::new());
+        for roster in rosters {
+            match self.directory.get(roster) {
+                Some(subscribers) => drop(all.insert(roster.merchant_id(), subscribers)),
+                None => changed.push(roster),
             }
         }
-        let ids = changed.iter().flat_map(|merchant| &merchant.members).map(|member| member.id).collect();
-        let mut loaded = self.webhooks_by_id(ids).await?;
-        for merchant in changed {
-            let members: Members = merchant
-                .members
-                .iter()
-                .filter_map(|member| Some(Subscriber::of(&loaded.remove(&member.id)?.value)))
-                .collect();
-            self.directory.put(&merchant, members.clone());
-            all.insert(merchant.value.id, members);
+
+        let keys: Vec<Key> = changed.iter().flat_map(|roster| &roster.webhooks).map(|id| (*id).into()).collect();
+        let found = self.store.documents(&keys).await?;
+        let subscriber = |id: &WebhookId| match found.open::<Webhook>(*id) {
+            Ok(webhook) => webhook.map(|webhook| Subscriber::of(&webhook)),
+            Err(_) => Some(Subscriber::unreadable(*id)),
+        };
+        for roster in changed {
+            let subscribers: Subscribers = roster.webhooks.iter().filter_map(subscriber).collect();
+            self.directory.put(roster, subscribers.clone());
+            all.insert(roster.merchant_id(), subscribers);
         }
         Ok(all)
     }
 
-    pub(crate) async fn webhooks_of(&self, merchant_id: &str) -> Result<Members> {
-        Ok(self.webhooks_of_each(&[merchant_id]).await?.into_values().next().unwrap_or_default())
+    pub(crate) async fn webhooks_of(&self, merchant_id: &str) -> Result<Subscribers> {
+        let roster = [self.rosters(vec![merchant_id]).await.remove(0).1?];
+        Ok(self.subscribers_of(&roster).await?.into_values().next().unwrap_or_default())
     }
 
+    /// Those that exist and can be read.
     pub(crate) async fn webhooks_by_id(&self, mut ids: Vec<WebhookId>) -> Result<HashMap<WebhookId, Stored<Webhook>>> {
         ids.sort_unstable();
         ids.dedup();

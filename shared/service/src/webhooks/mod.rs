@@ -1,18 +1,23 @@
 //! Managing webhooks.
 
+mod allowance;
 mod commit;
 mod directory;
 mod import;
 mod list;
 mod manage;
+mod rotate;
+mod send_test;
 mod settings;
+mod switch;
 
-pub(crate) use directory::Directory;
+pub(crate) use directory::{Directory, Roster};
 pub(crate) use settings::{note, text};
 
 use crate::{Error, Result};
+use hookledger_core::credentials::Credentials;
 use hookledger_core::seal::DataKey;
-use hookledger_core::webhook::{Credentials, Webhook};
+use hookledger_core::webhook::Webhook;
 
 pub(crate) fn credentials(webhook: &Webhook, key: &DataKey) -> Result<Credentials> {
     webhook

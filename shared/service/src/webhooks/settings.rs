@@ -4,16 +4,17 @@ use crate::{Result, Service};
 use hookledger_core::access::Actor;
 use hookledger_core::address::{Networks, Party};
 use hookledger_core::controls::{self, LegacySummary, OAuth2, OAuth2Summary};
+use hookledger_core::credentials::Credentials;
 use hookledger_core::endpoint::{self, UrlError};
 use hookledger_core::envelope::checked_text;
 use hookledger_core::signing::LegacySignature;
 use hookledger_core::subscription::Subscription;
-use hookledger_core::webhook::{Credentials, Webhook};
+use hookledger_core::webhook::Webhook;
 use hookledger_wire::merchant_views::HIDDEN;
 use hookledger_wire::problem::Problem;
 use hookledger_wire::requests::WebhookSettings;
 use std::collections::BTreeMap;
-use url::Url;
+use url::{Origin, Url};
 
 const MAX_NOTE_CHARS: usize = 2000;
 
@@ -78,6 +79,7 @@ impl Draft<'_> {
         // What was shown, sent back, leaves the stored URL as it is.
         let shown =
             if actor.role.is_merchant() { endpoint::for_merchant(&self.webhook.url) } else { self.webhook.url.clone() };
+        let origin_before = self.origin();
         let typed_url = settings.url.as_ref().filter(|typed| self.webhook.url.is_empty() || typed.trim() != shown);
         if let Some(typed) = self.take("url", typed_url) {
             let url = url("url", typed, allowed)?;
@@ -96,14 +98,32 @@ impl Draft<'_> {
         if let Some(id) = self.take("external_id", settings.external_id.as_ref()) {
             self.webhook.external_id = optional_text("external_id", id.as_ref().map(|id| id.0.as_str()))?;
         }
-        self.apply_controls(settings, allowed)?;
-        if settings.oauth2.is_some() {
-            self.credentials.set_by.oauth2 = actor.party();
+        self.apply_controls(settings, actor.party(), allowed)?;
+        if actor.role.is_merchant() && origin_before != self.origin() {
+            self.check_nothing_of_staff_follows()?;
         }
         self.check_header_clashes()
     }
 
-    fn apply_controls(&mut self, settings: &WebhookSettings, allowed: &Networks) -> Result<()> {
+    fn origin(&self) -> Option<Origin> {
+        Url::parse(&self.credentials.url).ok().map(|url| url.origin())
+    }
+
+    /// Otherwise a merchant could read staff's secrets by moving the webhook to a server of its own.
+    fn check_nothing_of_staff_follows(&self) -> Result<()> {
+        let secrets = self.credentials.given_by_staff();
+        if secrets.is_empty() {
+            return Ok(());
+        }
+        let detail = format!(
+            "`url` cannot move to another host, port or scheme with credentials that staff set; in the same change, \
+             remove or replace {}, or ask support to move it",
+            secrets.join(" and ")
+        );
+        Err(Problem::conflict("staff_credentials", detail).into())
+    }
+
+    fn apply_controls(&mut self, settings: &WebhookSettings, party: Party, allowed: &Networks) -> Result<()> {
         if let Some(retries) = self.take("client_error_retries", settings.client_error_retries) {
             let retries = Some(retries.unwrap_or_default()).filter(|retries| *retries <= 4);
             self.webhook.controls.client_error_retries =
@@ -124,15 +144,17 @@ impl Draft<'_> {
             self.webhook.controls.filter = filter.map_err(|why: String| Problem::invalid("filter", why))?;
         }
         if let Some(headers) = self.take("headers", settings.headers.clone()) {
-            self.set_headers(headers.unwrap_or_default())?;
+            self.set_headers(headers.unwrap_or_default(), party)?;
         }
         if let Some(client) = self.take("oauth2", settings.oauth2.clone()) {
             (self.credentials.oauth2, self.webhook.controls.oauth2) =
                 client.map(|client| checked_oauth2(client, allowed)).transpose()?.unzip();
+            self.credentials.set_by.oauth2 = party;
         }
         if let Some(old) = self.take("legacy_signature", settings.legacy_signature.clone()) {
             (self.credentials.legacy_signature, self.webhook.controls.legacy_signature) =
                 old.map(checked_legacy).transpose()?.unzip();
+            self.credentials.retiring_legacy.clear();
         }
         Ok(())
     }
@@ -141,8 +163,15 @@ impl Draft<'_> {
         setting.inspect(|_| self.given.push(name))
     }
 
-    fn set_headers(&mut self, typed: BTreeMap<String, String>) -> Result<()> {
+    fn set_headers(&mut self, typed: BTreeMap<String, String>, party: Party) -> Result<()> {
         let mut headers = controls::check_headers(typed).map_err(|why| Problem::invalid("headers", why))?;
+        let known = &self.credentials.set_by.merchant_headers;
+        let is_merchants = |(name, value): &(&String, &String)| match value.as_str() {
+            HIDDEN => known.contains(name),
+            _ => party == Party::Merchant,
+        };
+        self.credentials.set_by.merchant_headers =
+            headers.iter().filter(is_merchants).map(|(name, _)| name.clone()).collect();
         for (name, value) in headers.iter_mut().filter(|(_, value)| *value == HIDDEN) {
             let stored = self.credentials.headers.remove(name);
             *value = stored
@@ -157,8 +186,10 @@ impl Draft<'_> {
     fn check_header_clashes(&self) -> Result<()> {
         let Credentials { url, headers, oauth2, legacy_signature, .. } = &self.credentials;
         let basic = Url::parse(url).ok().and_then(|mut url| endpoint::take_basic_auth(&mut url));
-        let legacy =
-            legacy_signature.iter().flat_map(|old| old.headers("", 0, &[])).map(|(name, _)| ("legacy_signature", name));
+        let legacy = legacy_signature
+            .iter()
+            .flat_map(|old| old.headers(&[], "", 0, &[]))
+            .map(|(name, _)| ("legacy_signature", name));
         let writers: Vec<_> = (basic.iter().map(|_| ("url", "authorization")))
             .chain(oauth2.iter().map(|_| ("oauth2", "authorization")))
             .chain(legacy)
@@ -202,7 +233,7 @@ fn checked_legacy(typed: LegacySignature) -> Result<(LegacySignature, LegacySumm
     let header = typed.header.as_deref().map(controls::check_header_name).transpose();
     let header = header.map_err(|why| Problem::invalid("legacy_signature.header", why))?;
     let old = LegacySignature { header, secret: typed.secret.trim().to_owned(), ..typed };
-    if old.key().is_none() {
+    if !old.has_valid_secret() {
         let why = "must be the old secret, of up to 1024 bytes; for svix, `whsec_` and base64";
         return Err(Problem::invalid("legacy_signature.secret", why).into());
     }

@@ -35,6 +35,8 @@ pub struct Endpoint {
     pub disabled_reason: Option<DisabledReason>,
     /// Who switched it off, if a person did. What `staff` switched off, only staff can switch on.
     pub disabled_by: Option<Party>,
+    /// It was imported without a valid secret, and cannot be activated until that is rotated.
+    pub needs_rotation: bool,
     /// When the secret from before the last rotation stops signing, or stopped.
     pub old_secret_signs_until: Option<Time>,
     pub client_error_retries: u8,
@@ -85,6 +87,7 @@ impl Endpoint {
                 cause: failure.cause,
                 fixed_since: webhook.breaker.fixed_since(failure.at),
             }),
+            needs_rotation: webhook.needs_rotation,
             disabled_by: webhook.disabled_by(),
             old_secret_signs_until: webhook.old_secret_signs_until,
             disabled_at: webhook.disabled().map(|(at, _)| at),
@@ -109,6 +112,7 @@ pub struct TestResult {
     pub response_code: ResponseCode,
     pub latency_ms: u32,
     pub error_class: Option<ErrorClass>,
+    pub cause: Option<Cause>,
 }
 
 #[derive(Clone, Serialize, ToSchema)]

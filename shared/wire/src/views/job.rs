@@ -13,12 +13,14 @@ pub struct JobView {
     pub kind: JobKind,
     pub webhook_id: Option<WebhookId>,
     pub merchant_id: Option<String>,
-    /// `done` once everything is queued.
+    /// `done` once everything is queued and its results are in. Those may be failures.
     pub status: JobStatus,
     pub stop_reason: Option<StopReason>,
     pub dry_run: bool,
     pub rate_per_second: u32,
+    /// Failed deliveries that it queued again.
     pub replayed: u64,
+    /// Missed events that it queued.
     pub backfilled: u64,
     /// Webhooks, for a job of the kind `reactivate`.
     pub activated: u64,

@@ -1,11 +1,17 @@
 //! Work too long for one request. A job advances in short steps, and any step may be repeated.
 
+mod recovery;
+mod results;
+
+pub use recovery::{Outlook, Pass, Selection, outlook};
+pub use results::{JobPage, Results};
+
 use crate::access::Actor;
-use crate::breaker::THRESHOLD;
-use crate::dispatch::{Dispatch, State};
+use crate::breaker::{Outage, THRESHOLD};
 use crate::id::{DispatchId, JobId, Uid, WebhookId};
 use crate::replay_policy::Reason;
-use crate::time::Time;
+use crate::time::{SECOND, Time};
+use crate::verdict::ErrorClass;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, time::Duration};
 
@@ -13,7 +19,7 @@ pub const DEFAULT_RATE: u32 = 50;
 pub const MAX_RATE: u32 = 10_000;
 /// How far ahead a step queues sends. A cancelled job can still send for this long.
 pub const HORIZON: Duration = Duration::from_secs(6);
-const MAX_PAGE: usize = 200;
+pub const MAX_PAGE: usize = 200;
 
 crate::named_enum! {
     pub enum JobKind {
@@ -52,28 +58,30 @@ pub struct Plan {
     pub reason: Reason,
     pub rate_per_second: u32,
     pub dry_run: bool,
+    /// The webhook's latest outage, whose deliveries go first.
+    #[serde(default)]
+    pub outage: Option<Outage>,
+    /// Set by a reactivation to its `since`. Then only the outage's deliveries go.
+    #[serde(default)]
+    pub outage_only_since: Option<Time>,
 }
 
 impl Plan {
     /// Everything up to `now`, at the default rate.
     pub fn new(kind: JobKind, webhook: Option<WebhookId>, now: Time) -> Self {
         let (since, reason) = (Time::default(), Reason::default());
-        Self { kind, webhook, since, until: now, reason, rate_per_second: DEFAULT_RATE, dry_run: false }
+        Self {
+            kind,
+            webhook,
+            since,
+            until: now,
+            reason,
+            rate_per_second: DEFAULT_RATE,
+            dry_run: false,
+            outage: None,
+            outage_only_since: None,
+        }
     }
-}
-
-/// How the deliveries that a job queued stood after its attempt.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct Results {
-    pub delivered: u64,
-    /// The attempt failed, and an automatic retry was scheduled.
-    pub retrying: u64,
-    /// The attempt failed, and no retry follows.
-    pub failed: u64,
-    /// They were left waiting for their turn under a rate limit.
-    pub waiting: u64,
-    /// For a reactivation: the webhooks whose recovery stopped early.
-    pub recoveries_stopped: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,7 +92,17 @@ pub struct Job {
     pub merchant_id: Option<String>,
     pub status: JobStatus,
     pub stop_reason: Option<StopReason>,
-    /// Everything up to here is done.
+    #[serde(default)]
+    pub pass: Pass,
+    /// The kinds of failure that came back twenty times in a row. No more deliveries that failed so are tried.
+    #[serde(default)]
+    pub given_up: Vec<ErrorClass>,
+    /// How many pages it has worked through, and of how many the results are counted.
+    #[serde(default)]
+    pub pages_done: u32,
+    #[serde(default)]
+    pub pages_counted: u32,
+    /// Everything up to here has been looked at, in this pass.
     pub cursor: Option<Uid>,
     /// The page being worked on. It is saved first, so that a repeated step counts the same rows.
     pub page: Vec<Uid>,
@@ -115,6 +133,10 @@ impl Job {
             merchant_id,
             status: JobStatus::Running,
             stop_reason: None,
+            pass: Pass::default(),
+            given_up: Vec::new(),
+            pages_done: 0,
+            pages_counted: 0,
             cursor: None,
             page: Vec::new(),
             watched: Vec::new(),
@@ -136,7 +158,16 @@ impl Job {
     }
 
     pub fn has_work_left(&self) -> bool {
-        self.is_running() || self.owes_announcement
+        self.is_running() || self.awaits_results() || self.owes_announcement
+    }
+
+    pub fn awaits_results(&self) -> bool {
+        !self.page.is_empty() || self.pages_counted < self.pages_done
+    }
+
+    /// The second that is added lets the indexes show the latest rows.
+    pub fn starting_at(self, start: Time) -> Self {
+        Self { pace_micros: (start + SECOND).millis() * 1000, ..self }
     }
 
     pub fn end(&mut self, stop_reason: Option<StopReason>) {
@@ -170,41 +201,69 @@ impl Job {
         at
     }
 
-    /// Takes over the counts of a copy that worked through the page. The job may have been cancelled meanwhile.
-    pub fn close_page(&mut self, done: &Self) {
-        (self.cursor, self.page) = (done.page.last().copied(), Vec::new());
-        (self.replayed, self.backfilled, self.activated) = (done.replayed, done.backfilled, done.activated);
-        (self.skipped, self.watched, self.pace_micros) = (done.skipped.clone(), done.watched.clone(), done.pace_micros);
+    pub fn open_page(&mut self, selection: &Selection) {
+        (self.page, self.cursor) = (selection.ids.clone(), selection.cursor);
+        self.add(&selection.counts);
     }
 
-    pub fn skip(&mut self, why: &str) {
-        *self.skipped.entry(why.to_owned()).or_default() += 1;
+    /// Takes over from the copy that worked through the page, unless another run of the same step was first.
+    pub fn close_page(&mut self, worker: &Self, counts: &Counts) -> bool {
+        let unmoved = self.page == worker.page && self.pages_done == worker.pages_done;
+        if unmoved {
+            self.page.clear();
+            self.pages_done += u32::from(self.has_results());
+            (self.watched, self.pace_micros) = (worker.watched.clone(), worker.pace_micros);
+            self.add(counts);
+        }
+        unmoved
+    }
+
+    /// Whether it is still running, between two pages, at the place where `seen` was.
+    pub fn is_where(&self, seen: &Self) -> bool {
+        self.is_running()
+            && self.page.is_empty()
+            && (self.pass, self.cursor, &self.given_up) == (seen.pass, seen.cursor, &seen.given_up)
+    }
+
+    /// Whether what it does has results to wait for.
+    pub fn has_results(&self) -> bool {
+        self.plan.kind != JobKind::Release && !self.plan.dry_run
+    }
+
+    /// How it ends when nothing is left to do and all results are in.
+    pub fn verdict(&self) -> Option<StopReason> {
+        if self.results.recoveries_stopped > 0 {
+            Some(StopReason::WebhookDisabled)
+        } else if !self.given_up.is_empty() && self.results.delivered == 0 {
+            Some(StopReason::ConsecutiveFailures)
+        } else {
+            None
+        }
+    }
+
+    fn add(&mut self, counts: &Counts) {
+        self.replayed += counts.replayed;
+        self.backfilled += counts.backfilled;
+        self.activated += counts.activated;
+        self.results += counts.results;
+        for (why, count) in &counts.skipped {
+            *self.skipped.entry((*why).to_owned()).or_default() += count;
+        }
     }
 }
 
-/// What the rows queued last say about the endpoint.
-#[derive(Debug, PartialEq)]
-pub enum Outlook {
-    Working,
-    /// Only this many more may be tried before one is delivered.
-    Unproven(usize),
-    Failing,
+/// What one page adds to a job's counts.
+#[derive(Clone, Debug, Default)]
+pub struct Counts {
+    pub replayed: u64,
+    pub backfilled: u64,
+    pub activated: u64,
+    pub results: Results,
+    skipped: BTreeMap<&'static str, u64>,
 }
 
-pub fn outlook(watched: &[&Dispatch]) -> Outlook {
-    let since_success = watched.rsplit(|row| row.state == State::Delivered).next().unwrap_or_default();
-    match since_success.iter().filter(|row| row.last_error.is_some()).count() {
-        0 if since_success.len() < watched.len() => Outlook::Working,
-        THRESHOLD.. => Outlook::Failing,
-        _ => Outlook::Unproven(THRESHOLD - since_success.len()),
+impl Counts {
+    pub fn skip(&mut self, why: &'static str) {
+        *self.skipped.entry(why).or_default() += 1;
     }
-}
-
-/// A page that a job has worked through, kept so that its results can be counted once they are in.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct JobPage {
-    pub job: JobId,
-    pub number: u32,
-    pub ids: Vec<Uid>,
-    pub expires_at: Time,
 }

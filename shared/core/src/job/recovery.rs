@@ -1,0 +1,179 @@
+//! Which deliveries a recovery sends, in what order, and when it gives up.
+//!
+//! Deliveries that the endpoint refused are likely to be refused again, and twenty failures in a row stop a job. So
+//! they go last, where they can hold up nothing that an outage cost.
+
+use super::{Counts, Job, JobStatus, Plan};
+use crate::breaker::THRESHOLD;
+use crate::dispatch::{Dispatch, State};
+use crate::id::Uid;
+use crate::replay_policy::{Refusal, Replay};
+use crate::time::Time;
+use crate::verdict::{ErrorClass, Outcome, Verdict};
+use crate::webhook::Webhook;
+use serde::{Deserialize, Serialize};
+
+/// Deciding whether a webhook wants an event can take a while, so a page has only a few such.
+const UNDECIDED_PER_PAGE: usize = 5;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pass {
+    /// Oldest first: what was never tried, and what the latest outage kept from arriving.
+    #[default]
+    Outage,
+    /// Newest first: what the endpoint refused, what failed at other times, and whatever the first pass did not see.
+    Rest,
+}
+
+/// The next page of a job.
+#[derive(Debug, Default)]
+pub struct Selection {
+    pub ids: Vec<Uid>,
+    /// The last entry that was looked at.
+    pub cursor: Option<Uid>,
+    /// What was skipped on the way. In a dry run, also what would have been sent.
+    pub counts: Counts,
+}
+
+enum Choice {
+    Take,
+    Skip(&'static str),
+    /// It belongs to the other pass, or was dealt with there.
+    Ignore,
+}
+
+impl Plan {
+    /// `None` for what a reactivation leaves alone, because it is older than the outage.
+    fn pass_of(&self, delivery: &Dispatch) -> Option<Pass> {
+        let (class, ended_at) = (delivery.last_error, delivery.updated_at);
+        let never_tried = delivery.is_marker() || class == Some(ErrorClass::WebhookDisabled);
+        let refused = !never_tried
+            && class.is_some_and(|class| matches!(Outcome::NoAnswer(class).verdict(), Verdict::Terminal(_)));
+        let outage = self.outage.filter(|outage| ended_at >= outage.after);
+
+        if let Some(since) = self.outage_only_since {
+            // A refusal belongs to the outage only if the outage consisted of such.
+            let same_kind = outage?.class.is_none() || outage?.class == class;
+            if refused && !(same_kind && ended_at >= since) {
+                return None;
+            }
+        }
+        let lost_in_outage = !refused && outage.is_some_and(|outage| ended_at <= outage.until);
+        Some(if never_tried || lost_in_outage { Pass::Outage } else { Pass::Rest })
+    }
+}
+
+impl Job {
+    /// Whether this recovery was asked to send the missed event.
+    pub fn covers(&self, marker: &Dispatch) -> bool {
+        self.status != JobStatus::Stopped
+            && (self.plan.since..=self.plan.until).contains(&marker.created_at())
+            && self.plan.pass_of(marker).is_some()
+    }
+
+    /// The replay that it makes of each failed delivery.
+    pub fn replay(&self) -> Replay {
+        Replay {
+            reason: self.plan.reason,
+            trigger_source: "recover".into(),
+            job_id: Some(self.id),
+            ..Replay::default()
+        }
+    }
+
+    /// Why a recovery may not send the delivery. It never sends a duplicate, nor takes the place of a retry.
+    pub fn refusal(&self, delivery: &Dispatch, webhook: Option<&Webhook>, now: Time) -> Option<Refusal> {
+        if delivery.is_marker() {
+            delivery.is_expired(now).then_some(Refusal::EventExpired)
+        } else if delivery.delivered_at.is_some() {
+            Some(Refusal::AlreadyDelivered)
+        } else if delivery.next_retry_at().is_some() {
+            Some(Refusal::RetryScheduled)
+        } else {
+            delivery.refusal(&self.replay(), webhook, now)
+        }
+    }
+
+    /// Goes through the index's next entries until there is no `room` for one that is to be sent.
+    /// An entry's delivery is `None` if it cannot be read.
+    pub fn select(&self, entries: &[(Uid, Option<Dispatch>)], webhook: &Webhook, room: usize, now: Time) -> Selection {
+        let (mut selection, mut undecided) = (Selection { cursor: self.cursor, ..Selection::default() }, 0);
+        for (position, delivery) in entries {
+            match (self.choose(delivery.as_ref(), webhook, now), delivery) {
+                (Choice::Take, Some(delivery)) if self.plan.dry_run && delivery.is_marker() => {
+                    selection.counts.backfilled += 1
+                }
+                (Choice::Take, _) if self.plan.dry_run => selection.counts.replayed += 1,
+                (Choice::Take, _) if selection.ids.len() == room || undecided == UNDECIDED_PER_PAGE => break,
+                (Choice::Take, _) => {
+                    selection.ids.push(*position);
+                    undecided += usize::from(delivery.as_ref().is_some_and(|delivery| delivery.undecided));
+                }
+                (Choice::Skip(why), _) => selection.counts.skip(why),
+                (Choice::Ignore, _) => {}
+            }
+            selection.cursor = Some(*position);
+        }
+        selection
+    }
+
+    fn choose(&self, delivery: Option<&Dispatch>, webhook: &Webhook, now: Time) -> Choice {
+        let first_look = |why| if self.pass == Pass::Outage { Choice::Skip(why) } else { Choice::Ignore };
+        let Some(delivery) = delivery else { return first_look("unreadable") };
+        if delivery.queued_by(self.id).is_some() || delivery.unwanted {
+            return Choice::Ignore;
+        }
+        let Some(pass) = self.plan.pass_of(delivery) else { return first_look("failed_before_outage") };
+        match self.refusal(delivery, Some(webhook), now) {
+            // A disabled webhook stops the job, and is no reason to skip.
+            Some(refusal) if refusal != Refusal::WebhookDisabled || self.plan.dry_run => first_look(refusal.as_str()),
+            _ if self.plan.dry_run => Choice::Take,
+            _ if self.pass == Pass::Outage && pass == Pass::Rest => Choice::Ignore,
+            _ if delivery.last_error.is_some_and(|class| self.given_up.contains(&class)) => {
+                Choice::Skip("refused_again")
+            }
+            _ => Choice::Take,
+        }
+    }
+
+    pub fn begin_second_pass(&mut self) {
+        (self.pass, self.cursor) = (Pass::Rest, None);
+        if self.results.delivered > 0 {
+            self.watched.clear();
+        }
+    }
+
+    pub fn give_up_on(&mut self, classes: &[ErrorClass]) {
+        self.given_up.extend(classes);
+        self.watched.clear();
+    }
+}
+
+/// What the deliveries queued last say about the endpoint.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outlook {
+    Working,
+    /// Only this many more may be tried before one is delivered.
+    Unproven(usize),
+    /// Twenty failed, each as it had before. That may be their own doing, so other kinds deserve a try.
+    FailingAlike(Vec<ErrorClass>),
+    Failing,
+}
+
+pub fn outlook(watched: &[&Dispatch], pass: Pass) -> Outlook {
+    let watched: Vec<_> = watched.iter().filter(|delivery| !delivery.is_stuck()).collect();
+    let since_success = watched.rsplit(|delivery| delivery.state == State::Delivered).next().unwrap_or_default();
+    let mut classes: Vec<_> = since_success.iter().filter_map(|delivery| delivery.last_error).collect();
+    let alike = since_success.iter().all(|delivery| delivery.manual.failed_alike_at.is_some());
+    match classes.len() {
+        0 if since_success.len() < watched.len() => Outlook::Working,
+        THRESHOLD.. if alike && pass == Pass::Rest => {
+            classes.sort_unstable();
+            classes.dedup();
+            Outlook::FailingAlike(classes)
+        }
+        THRESHOLD.. => Outlook::Failing,
+        _ => Outlook::Unproven(THRESHOLD - since_success.len()),
+    }
+}

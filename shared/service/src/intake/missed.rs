@@ -1,0 +1,41 @@
+//! Markers that are written late, when a recovery has already gone past their place.
+
+use crate::{Result, Service};
+use hookledger_core::dispatch::{Dispatch, State};
+use hookledger_core::job::Job;
+use hookledger_queue::Wake;
+use std::collections::BTreeMap;
+
+impl Service {
+    /// Sends those of the stored `markers` that a recovery was asked to send.
+    ///
+    /// A recovery is noted on its webhook before it looks for markers, and the webhook is read here after the
+    /// markers were written. So one of the two always sees the other.
+    pub(super) async fn catch_up(&self, markers: Vec<&Dispatch>, hops: u8) -> Result<()> {
+        let webhooks = self.webhooks_by_id(markers.iter().map(|marker| marker.webhook).collect()).await?;
+        let mut suspects = BTreeMap::<_, Vec<&Dispatch>>::new();
+        for marker in markers.into_iter().filter(|marker| !marker.undecided) {
+            let recoveries = webhooks.get(&marker.webhook).filter(|webhook| webhook.is_active());
+            for job in recoveries.iter().flat_map(|webhook| &webhook.recoveries) {
+                if job.started_at >= marker.created_at() {
+                    suspects.entry(job.id).or_default().push(marker);
+                }
+            }
+        }
+
+        for job in self.store.get_all::<Job>(suspects.keys().copied().collect::<Vec<_>>()).await? {
+            let late: Vec<_> =
+                suspects[&job.id].iter().filter(|marker| job.covers(marker)).map(|late| late.id).collect();
+            let stored = self.store.get_all::<Dispatch>(late).await?;
+            let queued = self.backfill(&job, stored).await?;
+            let now = self.now();
+            let wakes: Vec<_> = queued
+                .iter()
+                .filter(|late| late.state == State::Pending)
+                .map(|delivery| Wake::row(delivery, now))
+                .collect();
+            self.queues.wake_all(&wakes, hops, now).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,31 @@
+//! Wakes the deliveries that wait under a rate limit that has since changed.
+
+use super::step::Next;
+use crate::{Result, Service};
+use hookledger_core::job::{Job, MAX_PAGE};
+use hookledger_core::rate_limit::Limiter;
+use hookledger_core::webhook::Webhook;
+use hookledger_queue::Wake;
+use hookledger_store::{Key, Shelf};
+
+impl Service {
+    pub(super) async fn next_to_release(&self, job: &Job, webhook: &Webhook) -> Result<Next> {
+        if self.now() < job.next_send_at() {
+            return Ok(Next::Pause);
+        }
+        if job.cursor.is_none()
+            && let Some(limiter) = self.store.get_all([Key::limiter(webhook.id)]).await?.pop()
+        {
+            self.store.update(limiter, Limiter::clear_line).await?;
+        }
+        let lanes = |shelf| Shelf::lanes(webhook.id, webhook.lanes, shelf);
+        self.next_in_index(job, &lanes(Shelf::waiting).chain(lanes(Shelf::failing)).collect::<Vec<_>>(), MAX_PAGE).await
+    }
+
+    /// A sender gives each delivery a new turn, or sends it, since its old turn was under another limit.
+    pub(super) async fn release_page(&self, job: &Job, hops: u8) -> Result<()> {
+        let (rows, now) = (self.deliveries(&job.page).await?, self.now());
+        let wakes: Vec<_> = rows.iter().filter(|row| row.turn.is_some()).map(|row| Wake::row(row, now)).collect();
+        Ok(self.queues.wake_all(&wakes, hops, now).await?)
+    }
+}
