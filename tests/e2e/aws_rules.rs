@@ -185,8 +185,10 @@ fn parameters_open_the_queue_and_move_the_senders_only_when_set() {
 fn the_stack_outputs_hold_every_setting_that_bootstrap_needs() {
     let template = template(&[]);
     let outputs = template.outputs.as_object().unwrap();
-    for (name, value) in
-        template.environment.iter().filter(|(name, _)| !["STACK_NAME", "ALLOWED_NETWORKS"].contains(&name.as_str()))
+    for (name, value) in template
+        .environment
+        .iter()
+        .filter(|(name, _)| !["STACK_NAME", "ALLOWED_NETWORKS", "MERCHANT_NETWORKS"].contains(&name.as_str()))
     {
         let output = outputs.iter().find(|(output, _)| output.to_uppercase() == name.replace('_', ""));
         assert_eq!(output.map(|(_, output)| text(&output["Value"])).as_ref(), Some(value), "{name}");

@@ -189,6 +189,7 @@ async fn a_raw_body_carries_a_legacy_signature_beside_the_standard_one() {
         let legacy: hookledger_core::signing::LegacySignature =
             serde_json::from_value(json!({"style": style, "secret": old, "header": null})).unwrap();
         let expected = legacy.headers(
+            &[],
             request.header("webhook-id"),
             request.header("webhook-timestamp").parse().unwrap(),
             request.body.as_bytes(),

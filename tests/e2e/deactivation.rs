@@ -129,3 +129,55 @@ async fn sends_that_fall_due_on_a_disabled_or_deleted_webhook_end_without_a_post
     assert_eq!(w.all(&format!("/dispatch?webhook_id={}", gone.id)).await, w.all("/dispatch?merchant_id=gone").await);
     assert_eq!(w.all("/dispatch?merchant_id=gone").await.len(), 1);
 }
+
+#[tokio::test]
+async fn a_slow_success_keeps_the_webhook_on_though_twenty_failures_overtake_it() {
+    for is_retry in [false, true] {
+        let w = World::start().await;
+        let (hook, gate) = (w.hook("m").await, Gate::shut());
+        let first = if is_retry { vec![Answer::Status(503)] } else { vec![] };
+        w.receiver.answers("/m", [first, vec![Answer::Gated(gate.clone(), 200), Answer::Status(404)]].concat());
+        w.publish("m").await;
+        if is_retry {
+            w.settle().await;
+            w.stack.jump(Duration::from_secs(61)).await.unwrap();
+        }
+        w.receiver.wait_for("/m", 1 + usize::from(is_retry)).await;
+
+        w.publish_many("m", 20).await;
+        // The failures' messages are deleted once they have been counted. The slow one's is left.
+        while w.webhook(&hook).await["consecutive_failures"] != 20 || w.queue("DeliveryQueue").counts().in_flight > 1 {
+            tokio::task::yield_now().await;
+        }
+        gate.open();
+        w.advance(600).await;
+        assert_has(&w.webhook(&hook).await, json!({"is_actived": true, "consecutive_failures": 0}));
+    }
+}
+
+#[tokio::test]
+async fn a_webhook_is_failing_from_its_first_failed_retry_until_a_success() {
+    let w = World::start().await;
+    w.receiver.statuses("/m", &[503]);
+    let hook = w.hook("m").await;
+    let id = w.deliver("m").await;
+    assert_eq!(w.webhook(&hook).await["failing_since"], json!(null));
+    w.jump(61).await;
+    let since = w.webhook(&hook).await["failing_since"].take();
+    assert_eq!(since, w.delivery(&id).await["attempts"][1]["updated_at"]);
+
+    w.receiver.statuses("/m", &[429]);
+    w.jump(301).await;
+    let webhook = w.webhook(&hook).await;
+    assert_has(&webhook, json!({"failing_since": since, "consecutive_failures": 0}));
+    assert_has(
+        &webhook["last_failure"],
+        json!({"delivery_id": id, "error_class": "rate_limited", "fixed_since": false}),
+    );
+
+    w.receiver.statuses("/m", &[200]);
+    w.post(&format!("/webhook/{}/test", hook.id), "").await.expect(200);
+    assert_eq!(w.webhook(&hook).await["last_failure"]["fixed_since"], true);
+    w.deliver("m").await;
+    assert_has(&w.webhook(&hook).await, json!({"failing_since": null, "last_failure": null}));
+}

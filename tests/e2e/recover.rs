@@ -184,3 +184,147 @@ async fn an_interrupted_job_replays_a_row_once_although_another_job_came_between
     assert_has(&w.finish_job(&first).await, json!({"status": "done", "replayed": 1}));
     assert_eq!(w.row(&id).await["attempts"], 3);
 }
+
+/// The events that reached `/m` after its first `skipped` requests.
+fn arrivals_after(w: &World, skipped: usize) -> Vec<String> {
+    w.receiver.requests("/m")[skipped..].iter().map(|request| text(&request.json()["event"])).collect()
+}
+
+/// Has the endpoint fail 20 events of the type `old` with `status`, now and for ever, and stay active.
+async fn fail_twenty_for_good(w: &World, status: u16) {
+    serve(w, status, 200);
+    let old = json!({"merchant_id": "m", "event": "old", "data": {}});
+    for _ in 0..2 {
+        w.post("/event/batch", json!(vec![&old; 10])).await.expect(202);
+        w.exhaust().await;
+        w.deliver("m").await;
+    }
+}
+
+fn serve(w: &World, old: u16, others: u16) {
+    w.receiver.script("/m", move |request| Answer::Status(if request.json()["event"] == "old" { old } else { others }));
+}
+
+/// An outage of 60 events, a week after 20 others failed for good. The webhook is left disabled.
+async fn outage_after_old_failures(old: u16, outage: u16) -> (World, Hook) {
+    let w = World::start().await;
+    let hook = w.hook("m").await;
+    fail_twenty_for_good(&w, old).await;
+    w.advance(7 * 86_400).await;
+    serve(&w, old, outage);
+    w.publish_many("m", 20).await;
+    w.exhaust().await;
+    w.publish_many("m", 40).await;
+    assert_eq!(w.webhook(&hook).await["disabled_reason"], "consecutive-failures");
+    serve(&w, old, 200);
+    (w, hook)
+}
+
+#[tokio::test]
+async fn old_failures_do_not_keep_an_outages_events_from_being_recovered() {
+    for (old, outage) in [(400, 503), (400, 400), (500, 500)] {
+        let (w, hook) = outage_after_old_failures(old, outage).await;
+        w.switch(&hook, true).await;
+        let before = w.receiver.count("/m");
+        let job = w.recover(&hook, json!({})).await;
+        assert_has(&job, json!({"status": "done", "backfilled": 40, "replayed": 40, "delivered": 60, "failed": 20}));
+        assert!(arrivals_after(&w, before)[..40].iter().all(|event| event != "old"), "{old}, then {outage}");
+        assert_eq!(w.webhook(&hook).await["is_actived"], true);
+    }
+}
+
+#[tokio::test]
+async fn a_reactivation_resends_nothing_from_before_the_outage_and_reports_its_recoveries() {
+    for (old, outage) in [(400, 503), (403, 403)] {
+        let (w, _) = outage_after_old_failures(old, outage).await;
+        let before = w.receiver.count("/m");
+        let job = w.finish_job(&w.post("/webhook/reactivate", json!({"since": "2020-01-01"})).await.expect(202)).await;
+        assert_has(&job, json!({"status": "done", "activated": 1, "delivered": 60, "failed": 0}));
+        assert_eq!(arrivals_after(&w, before), ["invoice.paid"; 60]);
+        let recovery = w.all("/job").await.into_iter().find(|job| job["kind"] == "recover").unwrap();
+        assert_eq!(recovery["skipped"], json!({"failed_before_outage": 20}));
+    }
+}
+
+#[tokio::test]
+async fn a_reactivation_is_not_done_when_a_recovery_stopped() {
+    let (w, _) = outage_after_old_failures(400, 503).await;
+    serve(&w, 400, 503);
+    let job = w.finish_job(&w.post("/webhook/reactivate", json!({"since": "2020-01-01"})).await.expect(202)).await;
+    assert_has(
+        &job,
+        json!({"status": "stopped", "activated": 1, "recoveries_stopped": 1, "delivered": 0, "failed": 20}),
+    );
+}
+
+#[tokio::test]
+async fn refusals_that_come_back_are_given_up_on_and_older_failures_still_get_their_try() {
+    let w = World::start().await;
+    let hook = w.hook("m").await;
+    serve(&w, 400, 503);
+    w.publish_many("m", 10).await;
+    w.exhaust().await;
+    serve(&w, 400, 200);
+    w.deliver("m").await;
+    fail_twenty_for_good(&w, 400).await;
+    fail_twenty_for_good(&w, 400).await;
+    let job = w.recover(&hook, json!({})).await;
+    assert_has(&job, json!({"status": "done", "delivered": 10, "failed": 20, "skipped": {"refused_again": 20}}));
+    assert_eq!(w.webhook(&hook).await["failing_since"], json!(null));
+}
+
+#[tokio::test]
+async fn an_event_whose_marker_is_written_after_the_recovery_is_done_is_still_sent() {
+    for (dry_run, arrived) in [(false, 1), (true, 0)] {
+        let w = World::start().await;
+        let hook = w.hook("m").await;
+        w.switch(&hook, false).await;
+        // Ingest dies between the event and its marker. Its message comes back three minutes later.
+        w.network.strike(Function::Ingest, "BatchExecuteStatement", 1, Fault::DiedAfter);
+        w.enqueue(&[json!({"merchant_id": "m", "event": "t", "id": 1, "data": {}})]).await;
+        w.settle().await;
+        w.switch(&hook, true).await;
+        assert_has(&w.recover(&hook, json!({"dry_run": dry_run})).await, json!({"status": "done", "backfilled": 0}));
+        w.advance(181).await;
+        assert_eq!((w.receiver.count("/m"), w.all("/dispatch?status=success").await.len()), (arrived, arrived));
+    }
+}
+
+#[tokio::test]
+async fn a_job_says_what_became_of_what_it_queued() {
+    let (w, hook) = missed(6).await;
+    w.receiver.statuses("/m", &[404, 404, 404, 503, 503, 200]);
+    let job = w.recover(&hook, json!({})).await;
+    assert_has(&job, json!({"backfilled": 6, "delivered": 1, "retrying": 2, "failed": 3, "waiting": 0}));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn two_runs_of_one_step_count_a_reactivation_once() {
+    let w = World::start().await;
+    for merchant in ["a", "b", "c"] {
+        w.receiver.statuses(&format!("/{merchant}"), &[410]);
+        w.hook(merchant).await;
+        w.publish_many(merchant, 20).await;
+        w.settle().await;
+        w.receiver.statuses(&format!("/{merchant}"), &[200]);
+    }
+    // Each step's wake-up comes twice, so both runs take the same page at once.
+    w.network.plan(|_, call| {
+        let is_job = call.operation == "SendMessageBatch" && String::from_utf8_lossy(&call.body).contains("job_");
+        is_job.then_some(Fault::Duplicated)
+    });
+    let job = w.finish_job(&w.post("/webhook/reactivate", json!({"since": "2020-01-01"})).await.expect(202)).await;
+    assert_has(&job, json!({"activated": 3, "skipped": {}, "replayed": 60, "delivered": 60}));
+}
+
+#[tokio::test]
+async fn an_interrupted_attempt_reaches_the_summary() {
+    let w = World::start().await;
+    w.hook("m").await;
+    w.network.strike(Function::Sender, "BatchExecuteStatement", 1, Fault::DiedAfter);
+    w.deliver("m").await;
+    w.advance(181).await;
+    let summary = w.get("/summary").await.expect(200);
+    assert_eq!(summary["top_failure_classes"], json!([{"error_class": "interrupted", "count": 1}]));
+    assert_has(&summary["totals"], json!({"retry_scheduled": 1, "delivered": 1}));
+}
