@@ -3,27 +3,8 @@
 use crate::prelude::*;
 use hookledger_tests::receiver::Answer;
 
-/// The fields of a page's forms as a browser would send them untouched, but for `changes`.
-fn resent(page: &Response, changes: &[(&str, &str)]) -> Vec<(String, String)> {
-    let attribute = |tag: &str, name| Some(tag.split_once(&format!(" {name}=\""))?.1.split('"').next()?.to_owned());
-    let mut fields = Vec::new();
-    for tag in page.between("<input", ">").iter().filter(|tag| !tag.contains("checkbox") || tag.contains(" checked")) {
-        fields.extend(attribute(tag, "name").zip(attribute(tag, "value")));
-    }
-    for area in page.between("<textarea", "</textarea>") {
-        fields.extend(attribute(&area, "name").zip(area.split_once(">\n").map(|(_, text)| text.replace('\n', "\r\n"))));
-    }
-    for list in page.between("<select", "</select>") {
-        let chosen = list.split("<option").find(|option| option.contains(" selected"));
-        fields.extend(attribute(&list, "name").zip(chosen.and_then(|option| attribute(option, "value"))));
-    }
-    fields.retain(|(name, _)| changes.iter().all(|(changed, _)| changed != name));
-    fields.into_iter().chain(changes.iter().map(|(name, value)| (name.to_string(), value.to_string()))).collect()
-}
-
 async fn edit(visitor: &Visitor, path: &str, changes: &[(&str, &str)]) -> Response {
-    let fields = resent(&visitor.get(path).await, changes);
-    visitor.post(path, &fields.iter().map(|(name, value)| (&**name, &**value)).collect::<Vec<_>>()).await
+    visitor.send_form(&visitor.open_form(path).await.with(changes)).await
 }
 
 #[tokio::test]
@@ -66,7 +47,7 @@ async fn every_control_can_be_set_kept_and_cleared() {
     assert_eq!((sent.header("x-api-key"), sent.header("authorization")), ("a:b", "Bearer t0"));
     assert_eq!((&*sent.body, &*sent.query), (r#"{"n":1}"#, "key=query-secret"));
 
-    edit(&operator, &path, &[("scope", "send")]).await.shows(422, &["oauth2.client_secret"]);
+    edit(&operator, &path, &[("scope", "send")]).await.shows(422, &["“Client secret” is needed"]);
     edit(&operator, &path, &[&controls.map(|(name, _)| (name, ""))[..], &[("body", "envelope")]].concat())
         .await
         .redirect();
@@ -89,12 +70,12 @@ async fn a_refused_form_keeps_what_was_typed_but_no_secret() {
     ];
     for (wrong, detail) in [
         (("filter", "{"), "is not valid JSON"),
-        (("filter", r#"{"a": [{"regex": "b"}]}"#), "<code>filter</code>"),
-        (("rate_count", "5"), "rate_limit.per_seconds"),
+        (("filter", r#"{"a": [{"regex": "b"}]}"#), "“Pattern”"),
+        (("rate_count", "5"), "“In this many seconds” is needed"),
         (("client_error_retries", "9"), "from 0 to 4"),
-        (("secret", "SECRET"), "<code>secret</code>"),
-        (("client_secret", "SECRET"), "oauth2.token_url"),
-        (("legacy_secret", "SECRET"), "legacy_signature.style"),
+        (("secret", "SECRET"), "“Signing secret”"),
+        (("client_secret", "SECRET"), "“Token URL” is needed"),
+        (("legacy_secret", "SECRET"), "“Extra signature, in the style of” is needed"),
     ] {
         let page = admin.post("/console/webhooks/new", &[&typed[..], &[wrong]].concat()).await;
         page.shows(422, &[detail, "typed-merchant", "typed words", "x-typed: \n"]).lacks(&["SECRET"]);
@@ -177,7 +158,7 @@ async fn an_outage_of_ours_shows_as_degraded_and_is_undone_in_one_action() {
     admin.get("/console").await.shows(200, &["Delivery is degraded", "3 of 4", "/console/reactivate"]);
 
     w.receiver.statuses("/m", &[200]);
-    admin.post("/console/reactivate", &[("since", "soon")]).await.shows(422, &["<code>since</code>"]);
+    admin.post("/console/reactivate", &[("since", "soon")]).await.shows(422, &["“Disabled since (UTC)”"]);
     let started = admin.post("/console/reactivate", &[("since", "2020-01-01T00:00")]).await;
     admin.get(started.redirect()).await.shows(200, &["Cancel job"]);
     w.finish_job(&json!({"id": started.redirect().rsplit('/').next()})).await;

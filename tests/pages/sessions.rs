@@ -1,6 +1,7 @@
 //! Signing in and out, and where a post may come from.
 
 use crate::prelude::*;
+use crate::visitor::TOKEN;
 use reqwest::Method;
 
 #[tokio::test]
@@ -127,7 +128,10 @@ async fn every_post_checks_its_origin() {
     }
     assert_eq!(w.all("/audit").await.len(), audited);
     for own in [("origin", &*w.url), ("sec-fetch-site", "same-origin"), ("referer", &own_page)] {
-        post(&scene.path("/console/webhooks/{id}/disable"), &[own]).await.redirect();
+        let token = admin.token_for("/console/portal-link").await;
+        let fields = [(TOKEN, &*token), ("merchant_id", MERCHANT)];
+        let request = admin.request(Method::POST, "/console/portal-link", &fields).header(own.0, own.1);
+        Response::of(request).await.shown_once();
     }
     Response::of(admin.request(Method::POST, "/console/login", &[("key", &w.stack.admin_key)])).await.redirect();
 }

@@ -9,9 +9,12 @@ for (const button of document.querySelectorAll("[data-copy]")) {
   });
 }
 
+// A form's token is new in every answer, which is no reason to redraw.
+const contentOf = (element) => element?.outerHTML.replace(/name="form_token" value="[^"]*"/g, "");
+
 // Redraws a running job or a moving delivery until it ends. Each look is a billed request, so they slow down.
 async function follow() {
-  let shown = document.querySelector("#live[data-refresh]")?.outerHTML;
+  let shown = contentOf(document.querySelector("#live[data-refresh]"));
   for (let wait = 700; document.querySelector("#live[data-refresh]"); wait = Math.min(wait * 1.2, 10000)) {
     await new Promise((resolve) => setTimeout(resolve, wait));
     if (document.hidden) continue;
@@ -19,8 +22,8 @@ async function follow() {
     if (html === null) continue;
     const fresh = new DOMParser().parseFromString(html, "text/html").getElementById("live");
     if (!fresh) return;
-    if (fresh.outerHTML === shown) continue;
-    shown = fresh.outerHTML;
+    if (contentOf(fresh) === shown) continue;
+    shown = contentOf(fresh);
     const focused = document.activeElement.id;
     document.getElementById("live").replaceWith(fresh);
     if (focused) document.getElementById(focused)?.focus();

@@ -1,5 +1,7 @@
 //! Who may do what.
 
+pub mod receipt;
+
 use crate::address::Party;
 use crate::digest::fingerprint;
 use crate::id::{KeyId, Uid};
@@ -64,6 +66,26 @@ impl ApiKey {
 pub struct KeyName {
     pub name: String,
     pub key: KeyId,
+}
+
+/// Says that a session was signed out, until it would have expired anyway.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EndedSession {
+    pub id: Uid,
+    pub expires_at: Time,
+}
+
+impl EndedSession {
+    pub fn id_of(token: &str) -> Uid {
+        Uid::hash(&[b"session", token.as_bytes()])
+    }
+}
+
+/// What to do when the key to revoke is the only one that can create keys.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LastAdmin {
+    Keep,
+    Revoke,
 }
 
 /// Whoever is acting, as their credential says.

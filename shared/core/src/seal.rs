@@ -6,6 +6,7 @@ use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 use serde::{Serialize, de::DeserializeOwned};
 
+#[derive(Clone)]
 pub struct DataKey(XChaCha20Poly1305);
 
 impl DataKey {

@@ -12,7 +12,7 @@ mod sending;
 mod sweep;
 mod webhooks;
 
-pub use access::Session;
+pub use access::{EditableWebhook, FormKey, Session, Submission};
 pub use batch::Redeliver;
 pub use error::{Error, Result};
 pub use hookledger_metrics as metrics;

@@ -1,7 +1,8 @@
 //! Where each kind of document lives, which shelves list it, and when it is deleted.
 
 use crate::shelf::{MENTION_SHARDS, SHARDS, Shelf};
-use hookledger_core::access::{ApiKey, KeyName};
+use hookledger_core::access::receipt::{Receipt, SubjectLock};
+use hookledger_core::access::{ApiKey, EndedSession, KeyName};
 use hookledger_core::allowance::Allowance;
 use hookledger_core::audit::AuditEntry;
 use hookledger_core::dispatch::{DeliveryStatus, Dispatch, State};
@@ -45,6 +46,18 @@ impl Key {
     /// Names that differ only in case would be confused in the audit.
     pub fn key_name(name: &str) -> Self {
         Self::alone(format_args!("name#{}", Uid::hash(&[name.to_lowercase().as_bytes()])))
+    }
+
+    pub fn ended_session(id: Uid) -> Self {
+        Self::alone(format_args!("ended#{id}"))
+    }
+
+    pub fn receipt(form: Uid) -> Self {
+        Self::alone(format_args!("form#{form}"))
+    }
+
+    pub fn subject_lock(subject: Uid) -> Self {
+        Self::alone(format_args!("lock#{subject}"))
     }
 
     pub fn census(shard: u8) -> Self {
@@ -313,5 +326,35 @@ impl Document for Census {
 impl Document for KeyName {
     fn key(&self) -> Key {
         Key::key_name(&self.name)
+    }
+}
+
+impl Document for EndedSession {
+    fn key(&self) -> Key {
+        Key::ended_session(self.id)
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::expiring(self.expires_at)
+    }
+}
+
+impl Document for Receipt {
+    fn key(&self) -> Key {
+        Key::receipt(self.id)
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::expiring(self.expires_at)
+    }
+}
+
+impl Document for SubjectLock {
+    fn key(&self) -> Key {
+        Key::subject_lock(self.subject)
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::expiring(self.expires_at)
     }
 }

@@ -22,6 +22,8 @@ pub struct Problem {
 }
 
 impl Problem {
+    pub const LAST_ADMIN_KEY: &str = "last_admin_key";
+
     pub fn new(status: u16, code: &str, detail: impl Display) -> Self {
         let title = code[..1].to_uppercase() + &code[1..].replace('_', " ");
         Self {
@@ -68,6 +70,12 @@ impl Problem {
             "invalid_cursor",
             "`cursor` is not one that this list issued; pass `next_cursor` unchanged, or leave it out",
         )
+    }
+
+    pub fn last_admin_key() -> Self {
+        let detail = "this is the last admin key, and without one only `hookledger bootstrap` can create keys; \
+                      create another admin key first, or set `confirm_last_admin`";
+        Self::conflict(Self::LAST_ADMIN_KEY, detail)
     }
 
     /// Our own fault. The cause goes to the log, not to the caller.

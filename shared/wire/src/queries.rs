@@ -2,6 +2,7 @@
 
 use crate::problem::Problem;
 use crate::requests::field_problem;
+use hookledger_core::access::LastAdmin;
 use hookledger_core::audit::Action;
 use hookledger_core::dispatch::{DeliveryStatus, LedgerStatus};
 use hookledger_core::id::{DispatchId, Uid, WebhookId};
@@ -186,4 +187,18 @@ pub struct SummaryQuery {
     /// How far back to count. Default 24.
     #[param(minimum = 1, maximum = 168)]
     pub hours: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct RevokeKey {
+    /// Needed to revoke the only admin key.
+    pub confirm_last_admin: Option<bool>,
+}
+
+impl RevokeKey {
+    pub fn last_admin(&self) -> LastAdmin {
+        if self.confirm_last_admin == Some(true) { LastAdmin::Revoke } else { LastAdmin::Keep }
+    }
 }

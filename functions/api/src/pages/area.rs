@@ -3,9 +3,10 @@
 use crate::extract::{header_text, own_origin};
 use axum::http::HeaderMap;
 use hookledger_core::access::{Actor, View};
+use serde::{Deserialize, Serialize};
 use std::{fmt::Display, time::Duration};
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub enum Area {
     #[default]
     Console,

@@ -10,7 +10,7 @@ use hookledger_core::verdict::{ErrorClass, FailureClass};
 use hookledger_core::webhook::DisabledReason;
 use std::fmt::Display;
 
-type Choices = Vec<(String, String)>;
+pub type Choices = Vec<(String, String)>;
 
 fn labelled(values: &[impl Display]) -> Choices {
     values.iter().map(|value| (value.to_string(), label(value))).collect()
@@ -22,6 +22,19 @@ fn verbatim(values: &[impl Display]) -> Choices {
 
 fn worded(pairs: &[(&str, &str)]) -> Choices {
     pairs.iter().map(|(value, words)| (value.to_string(), words.to_string())).collect()
+}
+
+/// The options of a posted field, if it is a list.
+pub fn of_field(name: &str) -> Option<Choices> {
+    Some(match name {
+        "reason" => reasons(),
+        "role" => roles(),
+        "body" => body_styles(),
+        "legacy_style" => legacy_styles(),
+        "grace_seconds" => grace_periods(),
+        "expires_in_seconds" => link_lives(),
+        _ => return None,
+    })
 }
 
 pub fn statuses() -> Choices {

@@ -1,12 +1,16 @@
 //! What every template knows: where it is, what the visitor may do, and what just happened.
 
-use super::{area::Area, form::Form};
+use super::labels::{self, Labels};
+use super::token::{Seen, Token, visitor_name};
+use super::{area::Area, form::Form, version::Version};
 use askama::Template;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use hookledger_core::access::{Actor, Administer, Approve, Configure, Operate, Permission, Role};
 use hookledger_core::time::Time;
+use hookledger_service::FormKey;
 use hookledger_wire::problem::Problem;
+use std::fmt::Display;
 
 hookledger_core::named_enum! {
     /// What a redirect reports. Only these names travel in the URL, so a link cannot put words on a page.
@@ -19,6 +23,8 @@ hookledger_core::named_enum! {
         Approved = "approved",
         Redriven = "redriven",
         Revoked = "revoked",
+        Discarded = "discarded",
+        Held = "held",
     }
 }
 
@@ -26,12 +32,14 @@ impl Done {
     pub fn words(self) -> &'static str {
         match self {
             Self::Saved => "The settings were saved.",
-            Self::Activated => "The webhook is active. New events are sent to it.",
-            Self::Disabled => "The webhook is disabled. Its events are kept, and can be recovered.",
+            Self::Activated => "The webhook was activated.",
+            Self::Disabled => "The webhook was disabled. The events that it misses are kept, and can be recovered.",
             Self::Deleted => "The webhook was deleted. Its deliveries stay in the ledger.",
             Self::Replayed => "The replay was accepted.",
-            Self::Approved => "One more replay is approved, for the next 24 hours.",
+            Self::Approved => "One more replay was approved. An approval lasts 24 hours.",
             Self::Redriven => "The message was published.",
+            Self::Discarded => "The message was discarded.",
+            Self::Held => "The webhook was put on hold, so that only staff can activate it.",
             Self::Revoked => "The key was revoked, with its sessions and portal links.",
         }
     }
@@ -41,13 +49,18 @@ impl Done {
 pub struct Frame {
     pub area: Area,
     pub path: String,
-    /// A staff key's name, or the merchant. A portal link's actor names an operator, so it is not kept here.
+    /// A staff key's name, or the merchant.
     pub visitor: String,
     pub role: Option<Role>,
     pub now: Time,
     pub form: Form,
     pub done: Option<Done>,
     pub problem: Option<Problem>,
+    /// A posted form is being carried out, so a fault may have come after its effect.
+    pub is_acting: bool,
+    pub labels: Labels,
+    /// For the forms of this page, if the visitor is signed in.
+    pub token: Option<(Token, FormKey)>,
 }
 
 #[derive(Template)]
@@ -62,9 +75,33 @@ impl Frame {
         Self { area, ..Self::default() }
     }
 
-    pub fn signed_in(area: Area, path: &str, actor: &Actor, now: Time) -> Self {
-        let visitor = actor.merchant_id.as_ref().unwrap_or(&actor.name).clone();
-        Self { path: path.into(), visitor, role: Some(actor.role), now, ..Self::anonymous(area) }
+    pub fn signed_in(self, actor: &Actor, key: FormKey) -> Self {
+        let token = Some((Token::new(self.area, actor, self.now), key));
+        Self { visitor: visitor_name(actor).into(), role: Some(actor.role), token, ..self }
+    }
+
+    /// What the forms of this page will say that their user saw.
+    pub fn seen(&mut self) -> &mut Seen {
+        &mut self.token.as_mut().expect("only those who are signed in get forms").0.seen
+    }
+
+    /// Lets a form of this page be refused if its subject changes; see `Visit::if_unchanged`.
+    pub fn bind(&mut self, version: Version) {
+        self.seen().record(version.aspect.as_str(), &version.state);
+    }
+
+    pub fn sealed_token(&self) -> String {
+        self.token.as_ref().map(|(token, key)| key.seal(token)).unwrap_or_default()
+    }
+
+    /// Returns the label, and notes it for the problem that may name its field.
+    pub fn label<L: Display>(&self, name: impl Display, label: L) -> L {
+        self.labels.insert(name.to_string(), &label.to_string());
+        label
+    }
+
+    pub fn problem_words(&self) -> Option<String> {
+        Some(self.labels.apply(labels::advice(self.problem.as_ref()?, self.is_acting)))
     }
 
     pub fn base(&self) -> &'static str {
@@ -117,10 +154,18 @@ impl Frame {
         .collect()
     }
 
+    pub fn status(&self) -> u16 {
+        self.problem.as_ref().map_or(200, |problem| problem.status)
+    }
+
     /// The page, under the status of its problem if it has one.
     pub fn show(&self, page: impl Template) -> Response {
-        let status = self.problem.as_ref().and_then(|problem| StatusCode::from_u16(problem.status).ok());
-        (status.unwrap_or_default(), Html(page.render().expect("templates only write to a string"))).into_response()
+        let render = || page.render().expect("templates only write to a string");
+        if self.problem.is_some() {
+            // The problem comes before the fields that it names, so a first pass collects their labels.
+            render();
+        }
+        (StatusCode::from_u16(self.status()).unwrap_or_default(), Html(render())).into_response()
     }
 
     pub fn error_page(mut self, problem: Problem) -> Response {

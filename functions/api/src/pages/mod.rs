@@ -7,14 +7,20 @@ mod assets;
 mod choices;
 mod console;
 mod deliveries;
+mod edit;
 mod form;
 mod frame;
 mod guard;
+mod labels;
+mod once;
 mod portal;
 mod repair;
 mod session;
 mod settings;
 mod table;
+mod token;
+mod unsent;
+mod version;
 mod visit;
 mod webhooks;
 mod words;
@@ -49,7 +55,7 @@ pub fn page_routes() -> Vec<(Method, String)> {
 }
 
 pub(crate) fn router() -> Router<App> {
-    let mut router = table().router.route("/", get(async || Redirect::to(Area::Console.base())));
+    let mut router = table().into_router().route("/", get(async || Redirect::to(Area::Console.base())));
     for area in Area::BOTH {
         router = router
             .route(&area.path("/"), get(async move || Redirect::to(area.base())))

@@ -1,14 +1,58 @@
 //! A webhook's settings as the fields of a form, and back.
 
-use super::form::Form;
+use super::{form::Form, token::Seen};
 use hookledger_wire::merchant_views::HIDDEN;
 use hookledger_wire::problem::Problem;
 use hookledger_wire::requests::{self, WebhookSettings};
 use hookledger_wire::views::WebhookView;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
 
-const TEXTS: [&str; 7] = ["merchant_id", "url", "secret", "merchant_name", "description", "external_id", "body"];
-const OAUTH2: [&str; 6] = ["token_url", "client_id", "client_secret", "scope", "audience", "credentials_in_body"];
+/// One of the API's settings, and the fields that make it up.
+pub struct Setting {
+    pub name: &'static str,
+    pub fields: &'static [&'static str],
+    kind: Kind,
+}
+
+enum Kind {
+    Text,
+    Number,
+    Check,
+    Json,
+    Events,
+    Headers,
+    RateLimit,
+    OAuth2,
+    LegacySignature,
+}
+
+const fn setting(name: &'static str, fields: &'static [&'static str], kind: Kind) -> Setting {
+    Setting { name, fields, kind }
+}
+
+pub const SETTINGS: [Setting; 15] = [
+    setting("merchant_id", &["merchant_id"], Kind::Text),
+    setting("url", &["url"], Kind::Text),
+    setting("secret", &["secret"], Kind::Text),
+    setting("merchant_name", &["merchant_name"], Kind::Text),
+    setting("description", &["description"], Kind::Text),
+    setting("external_id", &["external_id"], Kind::Text),
+    setting("body", &["body"], Kind::Text),
+    setting("events", &["events"], Kind::Events),
+    setting("client_error_retries", &["client_error_retries"], Kind::Number),
+    setting("honor_retry_after", &["honor_retry_after"], Kind::Check),
+    setting("filter", &["filter"], Kind::Json),
+    setting("headers", &["headers"], Kind::Headers),
+    setting("rate_limit", &["rate_count", "rate_per_seconds"], Kind::RateLimit),
+    setting(
+        "oauth2",
+        &["token_url", "client_id", "client_secret", "scope", "audience", "credentials_in_body"],
+        Kind::OAuth2,
+    ),
+    setting("legacy_signature", &["legacy_style", "legacy_secret", "legacy_header"], Kind::LegacySignature),
+];
 
 pub fn as_form(webhook: &WebhookView) -> Form {
     let (endpoint, mut form) = (&webhook.endpoint, Form::default());
@@ -43,44 +87,88 @@ pub fn as_form(webhook: &WebhookView) -> Form {
     form
 }
 
-/// Only the settings that differ from `shown`, so that those whose secrets were not typed again stay as they are.
-pub fn changes(typed: &Form, shown: &Form) -> Result<WebhookSettings, Problem> {
-    let mut settings = Map::new();
-    let mut offer = |name: &str, fields: &[&str], value: Value| {
-        if fields.iter().any(|field| typed.filled(field) != shown.filled(field)) {
-            settings.insert(name.to_owned(), value);
-        }
-    };
-    let text = |field| typed.filled(field).unwrap_or_default();
-    let number = |field| text(field).parse::<u64>().map_or_else(|_| json!(text(field)), Value::from);
-    let any_of = |fields: &[&str]| fields.iter().any(|field| typed.filled(field).is_some());
-
-    for field in TEXTS {
-        offer(field, &[field], json!(text(field)));
+/// Only the settings that differ from those `stored`, so that those whose secrets were not typed again stay as they are.
+pub fn changes(typed: &Form, stored: Option<&WebhookView>) -> Result<WebhookSettings, Problem> {
+    let shown = stored.map(as_form).unwrap_or_default();
+    let stored_events = stored.map_or(&[][..], |webhook| &webhook.endpoint.events);
+    let mut settings = BTreeMap::new();
+    for setting in SETTINGS.iter().filter(|setting| setting.differs(typed, &shown)) {
+        settings.insert(setting.name, setting.read(typed, &shown, stored_events)?);
     }
-    let events: Vec<_> = lines(text("events")).collect();
-    offer("events", &["events"], if events.is_empty() { json!(["*"]) } else { json!(events) });
-    let retries = if any_of(&["client_error_retries"]) { number("client_error_retries") } else { json!(0) };
-    offer("client_error_retries", &["client_error_retries"], retries);
-    offer("honor_retry_after", &["honor_retry_after"], json!(any_of(&["honor_retry_after"])));
-    offer("filter", &["filter"], typed.json("filter")?.unwrap_or_default());
-    offer("headers", &["headers"], headers(text("headers"))?);
-
-    let rate = ["rate_count", "rate_per_seconds"];
-    let limit = json!({"count": number("rate_count"), "per_seconds": number("rate_per_seconds")});
-    offer("rate_limit", &rate, json!(any_of(&rate).then_some(limit)));
-
-    let mut client: Value = OAUTH2.into_iter().map(|field| (field, text(field))).collect();
-    client["credentials_in_body"] = any_of(&["credentials_in_body"]).into();
-    offer("oauth2", &OAUTH2, json!(any_of(&["token_url", "client_secret"]).then_some(client)));
-
-    let legacy = json!({"style": text("legacy_style"), "secret": text("legacy_secret"), "header": typed.filled("legacy_header")});
-    let legacy = any_of(&["legacy_style", "legacy_secret"]).then_some(legacy);
-    offer("legacy_signature", &["legacy_style", "legacy_secret", "legacy_header"], json!(legacy));
-    requests::parse(&Value::Object(settings).to_string())
+    requests::parse(&serde_json::to_string(&settings).expect("the values are JSON"))
 }
 
-fn lines(text: &str) -> impl Iterator<Item = &str> {
+impl Setting {
+    pub fn differs(&self, one: &Form, other: &Form) -> bool {
+        self.fields.iter().any(|field| one.filled(field) != other.filled(field))
+    }
+
+    fn read(&self, typed: &Form, shown: &Form, stored_events: &[String]) -> Result<Box<RawValue>, Problem> {
+        let text = |field: &str| typed.filled(field).unwrap_or_default();
+        let needed = |field: &str| {
+            typed.filled(field).ok_or_else(|| Problem::invalid(field, format_args!("is needed for `{}`", self.name)))
+        };
+        let value = match self.kind {
+            Kind::Text => json!(text(self.name)),
+            Kind::Number => json!(typed.filled(self.name).map(number)),
+            Kind::Check => json!(typed.filled(self.name).is_some()),
+            // Passed on as text, since a parsed value can take many times the memory.
+            Kind::Json => return Ok(typed.json(self.name)?.unwrap_or_default()),
+            Kind::Events => json!(event_patterns(text(self.name), stored_events)),
+            Kind::Headers => headers(text(self.name))?,
+            Kind::RateLimit if self.fields.iter().all(|field| typed.filled(field).is_none()) => Value::Null,
+            Kind::RateLimit => {
+                json!({"count": number(needed("rate_count")?), "per_seconds": number(needed("rate_per_seconds")?)})
+            }
+            Kind::OAuth2 | Kind::LegacySignature if self.is_turned_off(typed, shown) => Value::Null,
+            Kind::OAuth2 => json!({
+                "token_url": needed("token_url")?,
+                "client_id": needed("client_id")?,
+                "client_secret": needed("client_secret")?,
+                "scope": text("scope"),
+                "audience": text("audience"),
+                "credentials_in_body": typed.filled("credentials_in_body").is_some(),
+            }),
+            Kind::LegacySignature => json!({
+                "style": needed("legacy_style")?,
+                "secret": needed("legacy_secret")?,
+                "header": typed.filled("legacy_header"),
+            }),
+        };
+        Ok(to_raw_value(&value).expect("a value is JSON"))
+    }
+
+    /// Emptying a section's first field turns it off, unless something new was typed in the others.
+    fn is_turned_off(&self, typed: &Form, shown: &Form) -> bool {
+        let is_new = |field: &&str| typed.filled(field).is_some_and(|value| Some(value) != shown.filled(field));
+        typed.filled(self.fields[0]).is_none() && !self.fields.iter().any(is_new)
+    }
+}
+
+/// Anything else is passed on as text, for the API's parser to refuse.
+fn number(text: &str) -> Value {
+    text.parse::<u64>().map_or_else(|_| json!(text), Value::from)
+}
+
+/// Commas and line breaks separate, except inside one of the `stored` patterns.
+fn event_patterns<'a>(text: &'a str, stored: &[String]) -> Vec<&'a str> {
+    const SEPARATORS: [char; 2] = [',', '\n'];
+    let is_filler = |c: char| c == ',' || c.is_whitespace();
+    let (mut patterns, mut rest) = (Vec::new(), text.trim_start_matches(is_filler));
+    while !rest.is_empty() {
+        let comes_next = |pattern: &&String| {
+            let after = rest.strip_prefix(pattern.as_str()).map(|after| after.trim_start_matches([' ', '\t']));
+            after.is_some_and(|after| after.is_empty() || after.starts_with(SEPARATORS))
+        };
+        let stored_length = stored.iter().filter(comes_next).map(String::len).max();
+        let (pattern, after) = rest.split_at(stored_length.or(rest.find(SEPARATORS)).unwrap_or(rest.len()));
+        patterns.push(pattern.trim());
+        rest = after.trim_start_matches(is_filler);
+    }
+    if patterns.is_empty() { vec!["*"] } else { patterns }
+}
+
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(str::trim).filter(|line| !line.is_empty())
 }
 
@@ -98,10 +186,11 @@ fn headers(text: &str) -> Result<Value, Problem> {
 }
 
 /// Before a refused form is shown again. Password fields are never filled in, but these can hold credentials too.
-pub fn forget_credentials(typed: &mut Form, shown: &Form) {
-    for field in ["url", "token_url"] {
-        if typed.get(field).contains(['@', '?']) && typed.filled(field) != shown.filled(field) {
-            typed.take(field);
+pub fn forget_credentials(typed: &mut Form, seen: &Seen) {
+    // An empty token URL would turn OAuth 2.0 off, while the mask is refused until it is typed over.
+    for (field, stand_in) in [("url", ""), ("token_url", HIDDEN)] {
+        if typed.get(field).contains(['@', '?']) && !seen.matches(field, typed.get(field)) {
+            typed.set(field, stand_in);
         }
     }
     let headers = lines(typed.get("headers")).filter_map(|line| line.split_once(':'));

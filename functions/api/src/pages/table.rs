@@ -6,8 +6,9 @@ use crate::App;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::handler::Handler;
-use axum::http::Method;
-use axum::routing::on;
+use axum::http::{Method, Uri};
+use axum::response::Redirect;
+use axum::routing::{get, on};
 use hookledger_core::access::Permission;
 
 /// A page for those who are signed in and have the permission `P`.
@@ -27,7 +28,7 @@ where
 pub struct Table {
     /// Paths are added below this area's base.
     pub area: Area,
-    pub router: Router<App>,
+    router: Router<App>,
     pub routes: Vec<(Method, String)>,
 }
 
@@ -50,4 +51,19 @@ impl Table {
         self.router = std::mem::take(&mut self.router).route(&path, on(filter, handler));
         self.routes.push((method, path));
     }
+
+    /// A form's answer leaves its action in the address bar. Opening that address leads to the nearest page above it.
+    pub fn into_router(self) -> Router<App> {
+        let is_page = |path: &str| self.routes.iter().any(|(method, known)| method == Method::GET && known == path);
+        let mut router = self.router.clone();
+        for (_, action) in self.routes.iter().filter(|(_, path)| !is_page(path)) {
+            let levels = (1..).find(|levels| is_page(above(action, *levels))).expect("an area's base is a page");
+            router = router.route(action, get(async move |uri: Uri| Redirect::to(above(uri.path(), levels))));
+        }
+        router
+    }
+}
+
+fn above(path: &str, levels: usize) -> &str {
+    path.rsplitn(levels + 1, '/').last().unwrap_or(path)
 }

@@ -4,13 +4,16 @@ use super::area::Area;
 use super::form::Form;
 use super::frame::{Done, Frame};
 use super::table::PageHandler;
+use super::token::{self, Seen, Token};
+use super::{once, session, unsent};
 use crate::App;
 use crate::extract::{Answer, Failure, own_origin};
 use axum::extract::{Path, Request, State};
-use axum::http::{Method, request::Parts};
+use axum::http::{Method, header::SET_COOKIE, request::Parts};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::{RequestPartsExt, body};
 use hookledger_core::access::{Actor, Grant, Permission, ViewSafe};
+use hookledger_service::FormKey;
 use hookledger_wire::{problem::Problem, views::List};
 use std::{fmt::Display, str::FromStr};
 
@@ -21,6 +24,8 @@ pub struct Visit<P> {
     pub by: Grant<P>,
     pub frame: Frame,
     pub origin: String,
+    /// What the page of a posted form showed.
+    pub seen: Seen,
     id: String,
 }
 
@@ -57,37 +62,83 @@ impl<P> Visit<P> {
     }
 }
 
-pub async fn serve<P: Permission>(service: App, request: Request, page: impl PageHandler<P>) -> Response {
-    let (mut head, body) = request.into_parts();
-    let area = Area::of(head.uri.path());
-    let actor = match signed_in(&service, area, &head).await {
-        Ok(Some(actor)) => actor,
-        Ok(None) => return to_sign_in(area, &head),
-        Err(problem) => return Frame::anonymous(area).error_page(problem),
-    };
-    let frame = Frame::signed_in(area, head.uri.path(), &actor, service.now());
-    let answer = async {
-        let by = actor.grant()?;
-        let mut form = read_form(&head, body).await?;
-        let frame = Frame { done: form.take("done").parse().ok(), form, ..frame.clone() };
-        let id = head.extract::<Path<String>>().await.map(|path| path.0).unwrap_or_default();
-        page(Visit { service, by, frame, origin: own_origin(&head.headers), id }).await
-    };
-    answer.await.unwrap_or_else(|failure| frame.error_page(*failure.0))
+/// A request, before it is known who sent it.
+struct Arrival {
+    service: App,
+    head: Parts,
+    /// Holds the query or the posted form.
+    frame: Frame,
+    key: FormKey,
+    /// That of a posted form, unless it is missing or too old.
+    token: Option<Token>,
 }
 
-pub async fn missing(State(service): State<App>, request: Request) -> Response {
+/// Every page but those that sign in and out goes through here, so no form can act without its token.
+pub async fn serve<P: Permission>(service: App, request: Request, page: impl PageHandler<P>) -> Response {
+    let area = Area::of(request.uri().path());
+    let answer = async {
+        let mut arrival = Arrival::of(service, request).await?;
+        let credential = arrival.frame.form.take("key");
+        if arrival.token.is_none() || credential.is_empty() {
+            let actor = session::signed_in(&arrival.service, area, &arrival.head.headers).await?;
+            return Ok(arrival.answer(actor, page).await);
+        }
+        // A form that came back because its sign-in had expired brings a key with it.
+        match session::begin(&arrival.service, area, &arrival.head.headers, &credential).await {
+            Ok((actor, cookie)) => {
+                Ok(([(SET_COOKIE, cookie)], arrival.answer(Some(actor), page).await).into_response())
+            }
+            Err(failure) => Ok(arrival.ask_to_sign_in(*failure.0)),
+        }
+    };
+    answer.await.unwrap_or_else(|failure: Failure| Frame::anonymous(area).error_page(*failure.0))
+}
+
+impl Arrival {
+    async fn of(service: App, request: Request) -> Answer<Self> {
+        let (head, body) = request.into_parts();
+        let (mut form, key, now) = (read_form(&head, body).await?, service.form_key().await?, service.now());
+        let token = key.open::<Token>(&form.take(token::FIELD));
+        let token = token.filter(|token| head.method == Method::POST && token.expires_at > now);
+        let (done, path) = (form.take("done").parse().ok(), head.uri.path());
+        let frame = Frame { path: path.into(), now, done, form, ..Frame::anonymous(Area::of(path)) };
+        Ok(Self { service, head, frame, key, token })
+    }
+
+    fn ask_to_sign_in(self, problem: Problem) -> Response {
+        match &self.token {
+            Some(token) => unsent::to_resend(self.frame, token, &self.key, problem),
+            None => to_sign_in(self.frame.area, &self.head),
+        }
+    }
+
+    async fn answer<P: Permission>(self, actor: Option<Actor>, page: impl PageHandler<P>) -> Response {
+        let Some(actor) = actor else { return self.ask_to_sign_in(unsent::signed_out()) };
+        let Self { service, mut head, frame, key, token } = self;
+        let frame = frame.signed_in(&actor, key.clone());
+        if let Some(token) = token.as_ref().filter(|token| !token.was_shown_to(frame.area, &actor)) {
+            let problem = unsent::other_visitor(token, &frame.visitor);
+            return unsent::to_resend(frame, token, &key, problem);
+        }
+        let answer = async {
+            let id = head.extract::<Path<String>>().await.map(|path| path.0).unwrap_or_default();
+            let (by, origin) = (actor.grant()?, own_origin(&head.headers));
+            let visit = Visit { service, by, frame: frame.clone(), origin, seen: Seen::default(), id };
+            match token {
+                Some(token) => once::act(visit, token, page).await,
+                None if head.method.is_safe() => page(visit).await,
+                None => Ok(unsent::to_copy(visit.frame, &visit.seen, unsent::outdated())),
+            }
+        };
+        answer.await.unwrap_or_else(|failure| frame.error_page(*failure.0))
+    }
+}
+
+pub async fn missing(State(service): State<App>, mut request: Request) -> Response {
+    // Whatever was sent, there is no form here to act on.
+    *request.method_mut() = Method::GET;
     let page = async |_: Visit<ViewSafe>| Err(Problem::new(404, "not_found", "there is no such page").into());
     serve(service, request, page).await
-}
-
-async fn signed_in(service: &App, area: Area, head: &Parts) -> Result<Option<Actor>, Problem> {
-    let Some(token) = area.token(&head.headers) else { return Ok(None) };
-    match service.authenticate(token).await {
-        Ok(actor) => Ok(area.admits(&actor).then_some(actor)),
-        Err(hookledger_service::Error::Refused(_)) => Ok(None),
-        Err(fault) => Err(fault.into_problem()),
-    }
 }
 
 fn to_sign_in(area: Area, head: &Parts) -> Response {

@@ -1,13 +1,13 @@
 //! Keys and portal links.
 
 use crate::App;
-use crate::extract::{Allowed, Answer, Body, Id, Listing, own_origin};
+use crate::extract::{Allowed, Answer, Body, Id, Listing, Query, own_origin};
 use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use hookledger_core::access::{Administer, Operate};
 use hookledger_core::id::KeyId;
-use hookledger_wire::queries::{NoFilter, Paging};
+use hookledger_wire::queries::{NoFilter, Paging, RevokeKey};
 use hookledger_wire::requests::{NewKey, NewPortalLink};
 use hookledger_wire::views::{KeyView, List, PortalLink};
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -48,15 +48,16 @@ async fn list_keys(
 
 /// Revoke a key, with its sessions and portal links.
 #[utoipa::path(
-    delete, path = "/key/{id}", params(("id" = inline(KeyId), Path)),
+    delete, path = "/key/{id}", params(("id" = inline(KeyId), Path), RevokeKey),
     responses((status = 204, description = "Done"))
 )]
 async fn delete_key(
     State(service): State<App>,
     Allowed(by): Allowed<Administer>,
     Id(id): Id<KeyId>,
+    Query(query): Query<RevokeKey>,
 ) -> Answer<StatusCode> {
-    service.delete_key(&by, id).await?;
+    service.revoke_key(&by, id, query.last_admin()).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

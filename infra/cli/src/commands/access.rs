@@ -13,7 +13,12 @@ pub enum KeyCommand {
     /// Create a key. It is shown only this once
     Create(NewKey),
     /// Revoke a key, with its sessions and portal links
-    Delete { id: KeyId },
+    Delete {
+        id: KeyId,
+        /// Revoke it even if it is the last admin key
+        #[arg(long)]
+        confirm_last_admin: bool,
+    },
 }
 
 #[derive(clap::Args, Serialize)]
@@ -39,7 +44,10 @@ impl KeyCommand {
                 out.hint("Store the key now: it is not shown again.");
                 Ok(())
             }
-            Self::Delete { id } => out.show(&api.delete(&format!("/key/{id}")).await?, |_| format!("Revoked {id}")),
+            Self::Delete { id, confirm_last_admin } => {
+                let path = format!("/key/{id}?confirm_last_admin={confirm_last_admin}");
+                out.show(&api.delete(&path).await?, |_| format!("Revoked {id}"))
+            }
         }
     }
 }

@@ -2,14 +2,16 @@
 
 use crate::webhooks::text;
 use crate::{Result, Service};
-use hookledger_core::access::{Actor, Administer, ApiKey, Grant, KeyName};
+use hookledger_core::access::{Actor, Administer, ApiKey, Grant, KeyName, LastAdmin, Role};
 use hookledger_core::audit::{Action, AuditEntry};
 use hookledger_core::id::KeyId;
-use hookledger_store::{Key, MAX_ROUNDS, Shelf, StoreError, Window, Write, pause};
+use hookledger_store::{Key, MAX_ROUNDS, Shelf, StoreError, Stored, Window, Write, pause};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::queries::Paging;
 use hookledger_wire::requests::NewKey;
 use hookledger_wire::views::{KeyView, List};
+
+const KEYS_PER_READ: usize = 100;
 
 impl Service {
     pub async fn create_key(&self, by: &Grant<Administer>, request: NewKey) -> Result<KeyView> {
@@ -54,19 +56,44 @@ impl Service {
         Ok(self.fill(page, limit, |_: &ApiKey| true).await?.map(KeyView::of))
     }
 
+    /// For a key that is about to be replaced, so it may be the last admin key.
     pub async fn delete_key(&self, by: &Grant<Administer>, id: KeyId) -> Result<()> {
+        self.revoke_key(by, id, LastAdmin::Revoke).await
+    }
+
+    pub async fn revoke_key(&self, by: &Grant<Administer>, id: KeyId, last_admin: LastAdmin) -> Result<()> {
         for round in 0..MAX_ROUNDS {
             pause(round).await;
             let key = self.store.get::<ApiKey>(id).await?.ok_or(Problem::not_found("key"))?;
             let reservation = self.store.get::<KeyName>(Key::key_name(&key.name)).await?.filter(|name| name.key == id);
             let mut writes = vec![self.key_entry(Action::KeyDeleted, by, &key), Write::delete(&key)];
             writes.extend(reservation.as_ref().map(Write::delete));
+            if key.role == Role::Admin && last_admin == LastAdmin::Keep {
+                let other = self.admin_key_other_than(id).await?.ok_or_else(Problem::last_admin_key)?;
+                // Rewritten unchanged, so that two admins who revoke each other cannot both succeed.
+                writes.push(Write::replace(&other, &other.value));
+            }
             if self.store.transact(&writes).await? {
                 self.publishers.0.lock().remove(&id);
                 return Ok(());
             }
         }
         Err(StoreError::Contended.into())
+    }
+
+    /// Reads from the oldest key on, since admins' keys tend to be the first.
+    async fn admin_key_other_than(&self, id: KeyId) -> Result<Option<Stored<ApiKey>>> {
+        let mut window = Window::ALL.oldest_first();
+        loop {
+            let page = self.store.page(&[Shelf::keys()], window, KEYS_PER_READ).await?;
+            let found = self.store.read(&page.keys()).await?;
+            let mut keys = page.keys().into_iter().filter_map(|key| found.readable::<ApiKey>(key));
+            let other = keys.find(|key| key.role == Role::Admin && key.id != id);
+            if other.is_some() || page.cursor.is_none() {
+                return Ok(other);
+            }
+            window = window.after(page.cursor);
+        }
     }
 
     fn key_entry(&self, action: Action, actor: &Actor, key: &ApiKey) -> Write {

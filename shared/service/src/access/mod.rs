@@ -1,7 +1,10 @@
-//! Keys, sessions and portal links.
+//! Keys, sessions, portal links, and the tokens of forms.
 
 mod authenticate;
+mod forms;
 mod keys;
+mod sessions;
 
 pub(crate) use authenticate::RecentKeys;
-pub use authenticate::Session;
+pub use forms::{EditableWebhook, FormKey, Submission};
+pub use sessions::Session;

@@ -5,7 +5,9 @@ use crate::pages::table::Table;
 use crate::pages::visit::{Page, Visit};
 use askama::Template;
 use hookledger_core::access::{Administer, Operate};
-use hookledger_wire::queries::Paging;
+use hookledger_core::id::KeyId;
+use hookledger_wire::problem::Problem;
+use hookledger_wire::queries::RevokeKey;
 use hookledger_wire::views::{KeyView, List, PortalLink};
 
 pub fn add(table: &mut Table) {
@@ -20,14 +22,25 @@ pub fn add(table: &mut Table) {
 #[template(path = "console/keys.html")]
 struct Keys<'a> {
     frame: &'a Frame,
-    keys: List<KeyView>,
-    new_key: Option<String>,
+    /// `None` if they could not be read.
+    keys: Option<List<KeyView>>,
+    notice: Option<Notice>,
 }
 
-async fn keys_page(visit: Visit<Administer>, new_key: Option<String>) -> Page {
-    let paging = Paging { cursor: visit.form().filled("cursor").map(Into::into), limit: None };
-    let keys = visit.service.list_keys(&visit.by, &paging).await?;
-    Ok(visit.frame.show(Keys { frame: &visit.frame, keys, new_key }))
+enum Notice {
+    NewKey(String),
+    ConfirmLastAdmin(KeyId),
+}
+
+async fn keys_page(mut visit: Visit<Administer>, notice: Option<Notice>) -> Page {
+    // The pager links to this, and a revocation is posted to another path.
+    visit.frame.path = visit.frame.area.path("/keys");
+    let keys = match visit.service.list_keys(&visit.by, &visit.form().parse()?).await {
+        Ok(keys) => Some(keys),
+        Err(_) if matches!(notice, Some(Notice::NewKey(_))) => None,
+        Err(error) => return Err(error.into()),
+    };
+    Ok(visit.frame.show(Keys { frame: &visit.frame, keys, notice }))
 }
 
 async fn create_key(mut visit: Visit<Administer>) -> Page {
@@ -35,15 +48,23 @@ async fn create_key(mut visit: Visit<Administer>) -> Page {
     match created.await {
         Ok(created) => {
             visit.frame.form = Default::default();
-            keys_page(visit, created.key).await
+            keys_page(visit, created.key.map(Notice::NewKey)).await
         }
         Err(failure) => keys_page(visit.refused(failure), None).await,
     }
 }
 
 async fn revoke_key(visit: Visit<Administer>) -> Page {
-    visit.service.delete_key(&visit.by, visit.id()?).await?;
-    visit.done("/keys", Done::Revoked)
+    let (id, request) = (visit.id()?, visit.form().parse::<RevokeKey>()?);
+    let Err(error) = visit.service.revoke_key(&visit.by, id, request.last_admin()).await else {
+        return visit.done("/keys", Done::Revoked);
+    };
+    let mut problem = error.into_problem();
+    if problem.status == 404 {
+        problem.detail = "that key no longer exists; it may have been revoked already".into();
+    }
+    let notice = (problem.code == Problem::LAST_ADMIN_KEY).then_some(Notice::ConfirmLastAdmin(id));
+    keys_page(visit.refused(problem.into()), notice).await
 }
 
 #[derive(Template)]
