@@ -7,9 +7,11 @@ use hookledger_tests::world::World;
 use serde_json::json;
 use std::{path::Path, time::Duration};
 
-const WIDTHS: [u32; 2] = [1280, 375];
+const WIDTHS: [u32; 2] = [1280, 360];
 const FAULTS: &str = "({
     overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
+    spilling: [...document.querySelectorAll('.figures p, .card, .note, td, dd')]
+        .filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.innerText.slice(0, 80)),
     headings: document.querySelectorAll('h1').length,
     unlabelled: [...document.querySelectorAll('input:not([type=hidden]), select, textarea')]
         .filter(e => !e.labels.length && !e.ariaLabel).map(e => e.name),
@@ -29,7 +31,7 @@ async fn inspect_shown(b: &Browser, state: &str, pattern: &str) {
             let name = format!("{width}-{state}{}.png", pattern.replace('/', "-").replace("{id}", "one"));
             std::fs::write(Path::new(&directory).join(name), b.screenshot().await).unwrap();
         }
-        let sound = json!({"overflow": 0, "headings": 1, "unlabelled": [], "repeated_ids": []});
+        let sound = json!({"overflow": 0, "spilling": [], "headings": 1, "unlabelled": [], "repeated_ids": []});
         assert_eq!(b.eval(FAULTS).await, sound, "{state} {pattern} at {width} px");
     }
 }
@@ -81,10 +83,22 @@ async fn every_page_fits_and_is_labelled() {
     for pattern in page_paths().iter().filter(|path| !path.ends_with("/login") && !path.ends_with("/new")) {
         inspect(&b, "full", pattern, &scene.path(pattern)).await;
     }
+    // The longest countdown: the two hours before the last retry.
+    w.jump(1801).await;
+    let tour = async |state, patterns: &str| {
+        for pattern in patterns.split_whitespace() {
+            inspect(&b, state, pattern, &scene.path(pattern)).await;
+        }
+    };
+    tour("failing", "/console/deliveries/{id} /console/webhooks /portal/webhooks/{id}").await;
     w.switch(&scene.hook, false).await;
-    for pattern in ["/console/webhooks/{id}", "/console/webhooks/{id}/repair", "/console/deliveries/{id}/replay"] {
-        inspect(&b, "disabled", pattern, &scene.path(pattern)).await;
-    }
+    w.publish_many(MERCHANT, 2).await;
+    w.settle().await;
+    let about_it = "/console/webhooks/{id} /console/deliveries/{id} /console/deliveries/{id}/replay /console/jobs";
+    tour("disabled", about_it).await;
+    tour("disabled", "/console /console/webhooks/{id}/repair /console/missed /portal /portal/missed").await;
+    w.delete(&format!("/webhook/{}", scene.hook.id)).await.expect(204);
+    tour("deleted", about_it).await;
 }
 
 /// The pages that only a form leads to.
@@ -105,7 +119,7 @@ async fn every_answer_fits_and_is_labelled() {
         ("/console/portal-link", Some(("Merchant id", MERCHANT)), "Create link", "only this once"),
         ("/console/rejected", None, "Publish as edited", "was not published"),
         ("/console/deliveries/{id}", None, "Replay", "Reason for the approval"),
-        ("/console/webhooks/{id}/repair", None, "Start recovery", "Missed events sent"),
+        ("/console/webhooks/{id}/repair", None, "Start recovery", "Missed events queued"),
         ("/console/nowhere", None, "Skip to content", "no such page"),
     ];
     for (pattern, typed, control, answer) in answers {

@@ -91,8 +91,8 @@ async fn a_disabled_webhook_is_fixed_tested_activated_and_recovered() {
 
     // The page is not reloaded: its script follows the job.
     w.finish_job(&w.all("/job").await[0]).await;
-    b.sees("Everything is queued").await;
-    b.sees("Failures replayed 20 Missed events sent 3").await;
+    b.sees("Everything that it queued was delivered").await;
+    b.sees("Failures queued again 20 Missed events queued 3").await;
     assert_eq!(w.all("/delivery?status=delivered").await.len(), 23);
     assert_eq!(b.errors().await, json!([]));
 }

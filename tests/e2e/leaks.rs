@@ -70,7 +70,11 @@ async fn nothing_hidden_reaches_a_merchant_and_no_secret_reaches_staff_logs_or_t
         secrets.extend(request.header("webhook-signature").split(' ').map(|signature| signature[3..].to_owned()));
     }
     secrets.push(operator.key.clone().unwrap());
-    paths.push("/audit".into());
+    let first = text(&w.all("/webhook?merchant_id=m").await[0]["id"]);
+    operator.patch(&format!("/webhook/{first}/active"), json!({"is_actived": false})).await.expect(200);
+    w.deliver("m").await;
+    assert_eq!(w.all("/missed").await.len(), 1);
+    paths.extend(["/audit", "/missed", "/unresolved"].map(String::from));
 
     let read_all = async |client: &hookledger_tests::client::Client| {
         futures::future::join_all(paths.iter().map(|path| client.get(path)))

@@ -109,3 +109,88 @@ async fn search_finds_whatever_a_ticket_quotes() {
     }
     assert_eq!(w.get("/search?q=req-e1").await.expect(200)["events"].as_array().unwrap().len(), 2);
 }
+
+#[tokio::test]
+async fn search_says_why_it_found_no_delivery_and_takes_a_merchant_id() {
+    let w = World::start().await;
+    let hook = w.hook("m").await;
+    for (merchant, id) in [("m", "sent"), ("m", "also"), ("nobody", "unrouted")] {
+        let event =
+            json!({"merchant_id": merchant, "event": "t", "id": id, "session_id": format!("cs_{id}"), "data": 1});
+        w.post("/event", event).await.expect(202);
+    }
+    w.settle().await;
+    let rows = w.all("/search?q=m&limit=1").await;
+    assert_eq!(column(&rows, "id"), column(&w.all("/dispatch").await, "id"));
+    assert_eq!(w.get("/search?q=m").await.expect(200)["webhooks"][0]["id"], *hook.id);
+
+    let outcome = async |term: &str| text(&w.get(&format!("/search?q={term}")).await.expect(200)["outcome"]);
+    let delivered = ["cs_sent", "sent&merchant_id=m", rows[0]["id"].as_str().unwrap()];
+    let unrouted = ["cs_unrouted", "unrouted&merchant_id=nobody"];
+    let unknown = ["cs_never", "never&merchant_id=m", "cs_sent&merchant_id=nobody"];
+    for (terms, expected) in [(&delivered[..], "found"), (&unrouted, "no_delivery"), (&unknown, "not_received")] {
+        for term in terms {
+            assert_eq!(outcome(term).await, expected, "{term}");
+        }
+    }
+    w.jump(31 * 86_400).await;
+    for term in delivered.iter().chain(&unrouted) {
+        assert_eq!(outcome(term).await, "expired", "{term}");
+    }
+    assert_eq!(
+        [outcome(&hook.id).await, outcome("m").await, outcome("cs_never").await],
+        ["no_delivery", "no_delivery", "not_received"]
+    );
+}
+
+#[tokio::test]
+async fn a_rare_match_comes_on_the_first_page_and_a_short_page_says_how_far_it_looked() {
+    let w = World::start().await;
+    w.hook("m").await;
+    let rare = async || {
+        w.post("/event", json!({"merchant_id": "m", "event": "rare", "data": 1})).await.expect(202);
+        w.jump(1).await;
+    };
+    rare().await;
+    w.publish_many("m", 450).await;
+    w.jump(1).await;
+    for list in ["/dispatch?event=rare", "/delivery?event=rare&merchant_id=m"] {
+        let page = w.get(list).await.expect(200);
+        assert_eq!((page["data"].as_array().unwrap().len(), &page["next_cursor"]), (1, &Value::Null), "{list}");
+    }
+    rare().await;
+    let (page, both) = (w.get("/dispatch?event=rare").await.expect(200), w.all("/dispatch?event=rare").await);
+    let reached = time(&page["searched_back_to"]);
+    assert!(time(&both[1]["created_at"]) < reached && reached < time(&both[0]["created_at"]));
+    assert_eq!(w.get("/dispatch").await.expect(200).get("searched_back_to"), None);
+}
+
+#[tokio::test]
+async fn a_deleted_webhooks_deliveries_stay_in_its_merchants_list_however_many_deletions_follow() {
+    let w = World::start().await;
+    let mut expected = Vec::new();
+    // Enough for a page to end early, before it has come to the first deletion.
+    for round in 0..1110 {
+        let hook = w.hook("m").await;
+        if round % 550 == 0 {
+            w.receiver.statuses("/m", &[404]);
+            expected.insert(0, w.deliver("m").await);
+        }
+        w.delete(&format!("/webhook/{}", hook.id)).await.expect(204);
+        if round % 100 == 0 {
+            w.jump(120).await;
+        }
+    }
+    let merchant = w.key("shop", "merchant", Some("m")).await;
+    for list in ["/delivery", "/delivery?limit=1", "/delivery?status=failed"] {
+        assert_eq!(column(&merchant.all(list).await, "delivery_id"), json!(expected), "{list}");
+    }
+
+    w.hook("m").await;
+    w.jump(120).await;
+    w.publish_many("m", 2).await;
+    w.settle().await;
+    let queries = w.network.count(Function::Api, "Query");
+    merchant.get("/delivery?limit=1").await.expect(200);
+    assert_eq!(w.network.count(Function::Api, "Query") - queries, 2, "a page newer than every deletion reads none");
+}

@@ -138,7 +138,7 @@ async fn a_rejected_message_is_corrected_and_published() {
     admin.post(&path, &[("body", "still wrong")]).await.shows(400, &["still wrong</textarea>"]);
     let fixed = json!({"merchant_id": MERCHANT, "event": "fixed", "data": 1}).to_string();
     admin.post(&path, &[("body", &fixed), ("unchanged", "true")]).await.shows(422, &["merchant_id"]);
-    admin.submit(&path, &[("body", &fixed)]).await.shows(200, &["was published", "No message has been rejected"]);
+    admin.submit(&path, &[("body", &fixed)]).await.shows(200, &["was published", "No rejected message is waiting"]);
     w.settle().await;
     assert_eq!(w.receiver.requests("/acme")[1].json()["event"], "fixed");
 }

@@ -13,18 +13,23 @@ const EXPECTED: [(&str, &str); 7] = [
         "GET /console/login, POST /console/login, POST /console/logout, \
          GET /portal/login, POST /portal/login, POST /portal/logout, GET /portal/enter",
     ),
-    ("merchant", "GET /portal, GET /portal/webhooks/{id}, GET /portal/deliveries, GET /portal/deliveries/{id}"),
+    (
+        "merchant",
+        "GET /portal, GET /portal/webhooks/{id}, GET /portal/deliveries, GET /portal/deliveries/{id}, \
+         GET /portal/missed",
+    ),
     (
         "merchant_admin",
         "GET /portal/webhooks/new, POST /portal/webhooks/new, GET /portal/webhooks/{id}/edit, \
          POST /portal/webhooks/{id}/edit, GET /portal/webhooks/{id}/rotate, POST /portal/webhooks/{id}/rotate, \
-         GET /portal/webhooks/{id}/repair, POST /portal/webhooks/{id}/test, POST /portal/webhooks/{id}/disable, \
+         GET /portal/webhooks/{id}/repair, GET /portal/webhooks/{id}/test, GET /portal/webhooks/{id}/activate, \
+         POST /portal/webhooks/{id}/test, POST /portal/webhooks/{id}/disable, \
          POST /portal/webhooks/{id}/activate",
     ),
     (
         "viewer",
         "GET /console, GET /console/search, GET /console/event, GET /console/webhooks, GET /console/webhooks/{id}, \
-         GET /console/deliveries, GET /console/deliveries/{id}",
+         GET /console/deliveries, GET /console/deliveries/{id}, GET /console/missed",
     ),
     ("incident_owner", "POST /console/deliveries/{id}/approve"),
     (
@@ -36,12 +41,13 @@ const EXPECTED: [(&str, &str); 7] = [
         "operator",
         "GET /console/webhooks/new, POST /console/webhooks/new, GET /console/webhooks/{id}/edit, \
          POST /console/webhooks/{id}/edit, GET /console/webhooks/{id}/rotate, POST /console/webhooks/{id}/rotate, \
+         GET /console/webhooks/{id}/test, GET /console/webhooks/{id}/activate, GET /console/webhooks/{id}/recover, \
          GET /console/webhooks/{id}/repair, POST /console/webhooks/{id}/test, POST /console/webhooks/{id}/disable, \
          POST /console/webhooks/{id}/activate, POST /console/webhooks/{id}/recover, \
          GET /console/deliveries/{id}/replay, POST /console/deliveries/{id}/replay, GET /console/audit, \
          GET /console/rejected, POST /console/rejected/{id}/redrive, GET /console/jobs, GET /console/jobs/{id}, \
          POST /console/jobs/{id}/cancel, GET /console/portal-link, POST /console/portal-link, \
-         POST /console/webhooks/{id}/delete",
+         POST /console/rejected/{id}/discard, POST /console/webhooks/{id}/delete",
     ),
 ];
 

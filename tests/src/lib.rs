@@ -1,6 +1,7 @@
 //! What the end-to-end tests, the fault simulation and the benchmarks share.
 
 pub mod client;
+pub mod damage;
 pub mod faults;
 pub mod iam;
 pub mod receiver;

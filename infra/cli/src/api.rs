@@ -75,6 +75,10 @@ pub struct Page {
     events: Option<Vec<Box<RawValue>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     webhooks: Option<Vec<Box<RawValue>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explanation: Option<String>,
 }
 
 pub struct Api {
@@ -133,6 +137,9 @@ impl Api {
         let mut list: Page = self.page(path, filter, wanted, extent.cursor.as_deref()).await?;
         while list.next_cursor.is_some() && list.data.len() < wanted {
             let page = self.page(path, filter, wanted - list.data.len(), list.next_cursor.as_deref()).await?;
+            if list.data.is_empty() {
+                (list.outcome, list.explanation) = (page.outcome, page.explanation);
+            }
             list.data.extend(page.data);
             list.next_cursor = page.next_cursor;
             if let Some((events, more)) = list.events.as_mut().zip(page.events) {

@@ -22,7 +22,7 @@ pub struct Member {
     /// The hash of its `external_id`.
     #[serde(rename = "x", default, skip_serializing_if = "Option::is_none")]
     external: Option<Uid>,
-    /// Set once it is deleted.
+    /// Earlier releases kept a deleted webhook here until this time. Now an index partition lists those.
     #[serde(rename = "until", default, skip_serializing_if = "Option::is_none")]
     keep_until: Option<Time>,
 }
@@ -47,25 +47,20 @@ impl Merchant {
         self.members.iter().find(|member| member.external == hash).map(|member| member.id)
     }
 
-    /// Adds the webhook, or records its change.
+    /// Adds the webhook, records its change, or drops it once it is deleted.
     pub fn record(&mut self, webhook: &Webhook, now: Time) -> Result<(), Unwelcome> {
-        self.members.retain(|member| member.id != webhook.id && member.keep_until.is_none_or(|until| until > now));
-        let live = self.live().count();
-        let mut member = Member { id: webhook.id, external: None, keep_until: None };
-        if let Standing::Deleted { keep_until, .. } = webhook.standing {
-            member.keep_until = Some(keep_until);
-            if self.members.len() - live >= MAX_WEBHOOKS {
-                let oldest = self.members.iter().position(|member| member.keep_until.is_some());
-                self.members.remove(oldest.expect("some are deleted"));
-            }
-        } else if let Some(holder) = webhook.external_id.as_ref().and_then(|id| self.by_external_id(id)) {
-            return Err(Unwelcome::ExternalIdTaken(holder));
-        } else if live >= MAX_WEBHOOKS {
-            return Err(Unwelcome::Full);
-        } else {
-            member.external = webhook.external_id.as_ref().map(|id| Uid::hash(&[id.as_bytes()]));
+        self.members.retain(|member| member.keep_until.map_or(member.id != webhook.id, |until| until > now));
+        if webhook.is_deleted() {
+            return Ok(());
         }
-        self.members.push(member);
+        if let Some(holder) = webhook.external_id.as_ref().and_then(|id| self.by_external_id(id)) {
+            return Err(Unwelcome::ExternalIdTaken(holder));
+        }
+        if self.live().count() >= MAX_WEBHOOKS {
+            return Err(Unwelcome::Full);
+        }
+        let external = webhook.external_id.as_ref().map(|id| Uid::hash(&[id.as_bytes()]));
+        self.members.push(Member { id: webhook.id, external, keep_until: None });
         Ok(())
     }
 }

@@ -89,22 +89,31 @@ impl Dispatch {
         approvals.truncate(MAX_OPEN_APPROVALS);
     }
 
+    /// The refusal that no confirmation, reason or approval gets past.
+    pub fn bar_to_replay(&self, webhook: Option<&Webhook>, now: Time) -> Option<Refusal> {
+        match self.state {
+            _ if self.is_expired(now) => Some(Refusal::EventExpired),
+            _ if !webhook.is_some_and(Webhook::is_active) => Some(Refusal::WebhookDisabled),
+            State::Missed | State::Pending | State::Delivering(_) => Some(Refusal::InProgress),
+            _ => None,
+        }
+    }
+
+    /// Whether a replay would take the place of a scheduled retry.
+    pub fn replay_is_early(&self, now: Time) -> bool {
+        self.next_retry_at().is_some_and(|at| at > now)
+    }
+
     /// The first rule that `replay` breaks.
     pub fn refusal(&self, replay: &Replay, webhook: Option<&Webhook>, now: Time) -> Option<Refusal> {
-        if self.is_expired(now) {
-            return Some(Refusal::EventExpired);
-        }
-        let Some(webhook) = webhook.filter(|webhook| webhook.is_active()) else {
-            return Some(Refusal::WebhookDisabled);
-        };
         let approved = self.open_approvals(now).any(|id| Some(id) == replay.approval_id);
-        let still_failing = self.manual.failed_alike_at.is_some_and(|at| !webhook.breaker.fixed_since(at));
-        match self.state {
-            State::Missed | State::Pending | State::Delivering(_) => Some(Refusal::InProgress),
-            State::Delivered if !replay.confirm_duplicate => Some(Refusal::AlreadyDelivered),
-            _ if self.next_retry_at().is_some_and(|at| at > now) && !replay.confirm_early => {
-                Some(Refusal::RetryScheduled)
-            }
+        let fixed_since = |at| webhook.is_some_and(|webhook| webhook.breaker.fixed_since(at));
+        let still_failing = self.manual.failed_alike_at.is_some_and(|at| !fixed_since(at));
+        match self.bar_to_replay(webhook, now) {
+            Some(bar) => Some(bar),
+            // Whatever became of later replays, the subscriber has it.
+            _ if self.delivered_at.is_some() && !replay.confirm_duplicate => Some(Refusal::AlreadyDelivered),
+            _ if self.replay_is_early(now) && !replay.confirm_early => Some(Refusal::RetryScheduled),
             _ if self.replays_left(now) == 0 && !approved => Some(Refusal::Limit),
             _ if still_failing && replay.reason == Reason::SupportReplay => Some(Refusal::StillFailing),
             _ => None,

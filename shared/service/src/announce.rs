@@ -4,7 +4,7 @@
 //! Their payloads hold only what a merchant may see.
 
 use crate::{Error, Result, Service};
-use hookledger_core::advice;
+use hookledger_core::advice::Advice;
 use hookledger_core::dispatch::{DeliveryStatus, Dispatch};
 use hookledger_core::envelope::Envelope;
 use hookledger_core::job::Job;
@@ -18,6 +18,8 @@ pub(crate) struct Announcement {
     event_type: String,
     subject: String,
     payload: Value,
+    /// The delivery whose advice goes into the payload as it is published.
+    advise_on: Option<Dispatch>,
 }
 
 impl Announcement {
@@ -32,10 +34,13 @@ impl Announcement {
             "attempt_number": attempts,
             "last_error_class": class,
             "failure_class": class.short(),
-            "summary": advice::summary(status, Some(class)),
-            "next_action": advice::next_action(status, Some(class)),
         });
-        Self { event_type: format!("delivery.{status}"), subject: row.id.to_string(), payload }
+        Self {
+            event_type: format!("delivery.{status}"),
+            subject: row.id.to_string(),
+            payload,
+            advise_on: Some(row.clone()),
+        }
     }
 
     pub fn of_job(job: &Job) -> Self {
@@ -49,7 +54,7 @@ impl Announcement {
             "backfilled": job.backfilled,
             "skipped": job.skipped,
         });
-        Self { event_type: "recover.finished".into(), subject: job.id.to_string(), payload }
+        Self { event_type: "recover.finished".into(), subject: job.id.to_string(), payload, advise_on: None }
     }
 
     fn of_switch(webhook: &Webhook, switch: &Switch) -> Self {
@@ -60,7 +65,12 @@ impl Announcement {
             "at": switch.at,
         });
         let event_type = if switch.reason.is_some() { "webhook.disabled" } else { "webhook.activated" };
-        Self { event_type: event_type.into(), subject: format!("{}:{}", webhook.id, switch.epoch), payload }
+        Self {
+            event_type: event_type.into(),
+            subject: format!("{}:{}", webhook.id, switch.epoch),
+            payload,
+            advise_on: None,
+        }
     }
 }
 
@@ -69,7 +79,14 @@ impl Service {
         if announcements.is_empty() {
             return Ok(());
         }
-        let arrival = |Announcement { event_type, subject, payload }| {
+        let deliveries = announcements.iter().filter_map(|announcement| announcement.advise_on.as_ref());
+        let webhooks = self.look_up_webhooks(deliveries.map(|delivery| delivery.webhook).collect()).await?;
+        let arrival = |Announcement { event_type, subject, mut payload, advise_on }| {
+            if let Some(delivery) = &advise_on {
+                let advice = Advice::new(delivery, webhooks.get(delivery.webhook), self.now());
+                payload["summary"] = advice.summary().into();
+                payload["next_action"] = advice.next_action().into();
+            }
             Ok(Envelope {
                 merchant_id: OPERATIONS.into(),
                 id: Some(format!("{event_type}:{subject}")),

@@ -2,7 +2,7 @@
 
 use hookledger_core::time::Time;
 use hookledger_core::verdict::ErrorClass;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
@@ -45,6 +45,53 @@ pub struct Summary {
     pub outcomes: Vec<Outcomes>,
     pub top_failure_classes: Vec<ClassCount>,
     pub latency: Vec<LatencyBucket>,
+}
+
+/// The length of a list, counted only so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Count {
+    /// At most 100.
+    pub count: usize,
+    /// Counting stopped before the list's end.
+    pub more: bool,
+}
+
+impl Count {
+    pub const MAX: usize = 100;
+
+    pub fn is_zero(self) -> bool {
+        self == Self::default()
+    }
+}
+
+/// Such as "7", or "100+".
+impl std::fmt::Display for Count {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}", self.count, if self.more { "+" } else { "" })
+    }
+}
+
+/// What has failed or was missed, and has never reached its webhook. Deleted webhooks are left out.
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+pub struct Unresolved {
+    /// The length of `/delivery?status=retry_scheduled&unresolved=true`.
+    pub retry_scheduled: Count,
+    /// The length of `/delivery?status=failed&unresolved=true`.
+    pub failed: Count,
+    /// The length of `/delivery?status=undeliverable&unresolved=true`.
+    pub undeliverable: Count,
+    /// The length of `/missed`.
+    pub missed: Count,
+}
+
+impl Unresolved {
+    pub fn has_failures(&self) -> bool {
+        [self.retry_scheduled, self.failed, self.undeliverable].iter().any(|count| !count.is_zero())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.has_failures() && self.missed.is_zero()
+    }
 }
 
 hookledger_core::named_enum! {

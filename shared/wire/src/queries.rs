@@ -128,6 +128,31 @@ pub struct RowFilter {
     pub from: Option<Moment>,
     #[param(inline)]
     pub to: Option<Moment>,
+    /// `true` leaves out what was ever delivered, and the deliveries of deleted webhooks.
+    #[param(value_type = Option<bool>)]
+    pub unresolved: Option<Flag>,
+}
+
+/// One webhook's, one merchant's, or with neither, all that the key may see.
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Owner {
+    #[param(inline)]
+    pub webhook_id: Option<WebhookId>,
+    pub merchant_id: Option<String>,
+}
+
+impl From<WebhookId> for Owner {
+    fn from(id: WebhookId) -> Self {
+        Self { webhook_id: Some(id), merchant_id: None }
+    }
+}
+
+impl From<&Owner> for RowFilter {
+    fn from(owner: &Owner) -> Self {
+        Self { webhook_id: owner.webhook_id, merchant_id: owner.merchant_id.clone(), ..Self::default() }
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
@@ -175,7 +200,7 @@ pub struct EventQuery {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct SearchQuery {
-    /// A session, request, delivery, attempt or webhook id. With `merchant_id`, also an event id.
+    /// A session, request, delivery, attempt, webhook or merchant id. With `merchant_id`, also an event id.
     pub q: String,
     pub merchant_id: Option<String>,
 }

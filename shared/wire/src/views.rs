@@ -2,18 +2,21 @@
 
 mod access;
 mod job;
+mod search;
 mod webhook;
 
 pub use access::*;
 pub use job::*;
+pub use search::*;
 pub use webhook::*;
 
+use crate::merchant_views::WebhookLabel;
 use crate::problem::Problem;
-use hookledger_core::advice;
+use hookledger_core::advice::{Advice, Failure, WebhookLookup, WebhookStatus};
 use hookledger_core::audit::{AuditEntry, Forensics};
 use hookledger_core::dispatch::{Dispatch, LedgerStatus};
 use hookledger_core::event::{Event, Header};
-use hookledger_core::id::{ApprovalId, DispatchId, RejectedId, WebhookId};
+use hookledger_core::id::{ApprovalId, DispatchId, RejectedId, Uid, WebhookId};
 use hookledger_core::time::Time;
 use hookledger_core::verdict::ErrorClass;
 use serde::Serialize;
@@ -25,15 +28,25 @@ pub struct List<T> {
     pub data: Vec<T>,
     /// A filtered page may be short or empty. The list ends only where this is `null`.
     pub next_cursor: Option<String>,
+    /// Only on a short page of a list that goes on: the time back to which it has looked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub searched_back_to: Option<Time>,
 }
 
 impl<T> List<T> {
     pub fn whole(data: Vec<T>) -> Self {
-        Self { data, next_cursor: None }
+        Self { data, next_cursor: None, searched_back_to: None }
+    }
+
+    /// A page that had room for `limit` items, of a list that goes on after `cursor`.
+    pub fn page(data: Vec<T>, limit: usize, cursor: Option<Uid>) -> Self {
+        let searched_back_to = cursor.filter(|_| data.len() < limit).map(Uid::time);
+        Self { data, next_cursor: cursor.map(|cursor| cursor.to_string()), searched_back_to }
     }
 
     pub fn map<U>(self, view: impl FnMut(T) -> U) -> List<U> {
-        List { data: self.data.into_iter().map(view).collect(), next_cursor: self.next_cursor }
+        let Self { data, next_cursor, searched_back_to } = self;
+        List { data: data.into_iter().map(view).collect(), next_cursor, searched_back_to }
     }
 }
 
@@ -56,6 +69,9 @@ pub enum PublishResult {
 pub struct DispatchView {
     pub id: DispatchId,
     pub webhook_id: WebhookId,
+    /// The webhook's URL as it is now.
+    pub webhook_url: Option<String>,
+    pub webhook_status: WebhookStatus,
     pub merchant_id: String,
     pub event: String,
     pub event_id: String,
@@ -64,35 +80,41 @@ pub struct DispatchView {
     pub last_http_status: Option<u16>,
     pub last_error: Option<String>,
     pub last_error_class: Option<ErrorClass>,
+    /// Only if that retry is really coming: not while the webhook is off, nor after the event's expiry.
     pub next_retry_at: Option<Time>,
+    /// When its turn under the webhook's rate limit comes.
+    pub rate_limited_until: Option<Time>,
     pub delivered_at: Option<Time>,
     pub created_at: Time,
     pub updated_at: Time,
 }
 
 impl DispatchView {
-    pub fn of(row: &Dispatch) -> Self {
-        let last = row.history.last();
-        let explain = |class| {
-            let attempt = last.filter(|last| last.outcome.class() == Some(class));
+    pub fn of(row: &Dispatch, webhook: WebhookLookup, now: Time) -> Self {
+        let (last, advice) = (row.history.last(), Advice::new(row, webhook, now));
+        let explain = |failure: Failure| {
+            let attempt = last.filter(|last| last.outcome.class() == Some(failure.class));
             let status = attempt.and_then(|attempt| attempt.outcome.status()).map(|status| format!("HTTP {status}"));
             match status.or_else(|| attempt?.evidence.as_ref()?.error.clone()) {
-                Some(detail) => format!("{} ({detail})", advice::cause(class)),
-                None => advice::cause(class).to_owned(),
+                Some(detail) => format!("{} ({detail})", failure.explanation()),
+                None => failure.explanation().to_owned(),
             }
         };
         Self {
             id: row.id,
             webhook_id: row.webhook,
+            webhook_url: webhook.found().map(|webhook| webhook.url.clone()),
+            webhook_status: webhook.status(),
             merchant_id: row.event.merchant_id.clone(),
             event: row.event.event_type.clone(),
             event_id: row.event.id.clone(),
             status: row.ledger_status(),
             attempts: row.attempts,
             last_http_status: last.and_then(|last| last.outcome.status()),
-            last_error: row.last_error.map(explain),
+            last_error: advice.failure().map(explain),
             last_error_class: row.last_error,
-            next_retry_at: row.next_retry_at(),
+            next_retry_at: advice.next_retry_at(),
+            rate_limited_until: advice.rate_limited_until(),
             delivered_at: row.delivered_at,
             created_at: row.created_at(),
             updated_at: row.updated_at,
@@ -103,7 +125,7 @@ impl DispatchView {
 hookledger_core::named_enum! {
     /// Why an event has no row for a webhook.
     pub enum NotRouted {
-        /// Recover can still deliver it.
+        /// Recover can deliver it once the webhook is active.
         WebhookDisabled = "webhook_disabled",
         Filtered = "filtered",
         /// The webhook could not be read, or its filter was too costly for this payload. Recover decides.
@@ -115,7 +137,8 @@ hookledger_core::named_enum! {
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Routing {
-    pub webhook_id: WebhookId,
+    #[serde(flatten)]
+    pub webhook: WebhookLabel,
     pub dispatch_id: Option<DispatchId>,
     pub reason: Option<NotRouted>,
 }
@@ -158,38 +181,16 @@ pub struct EventView {
     pub routing: Vec<Routing>,
 }
 
-/// A row that a search found, under the ids of both views.
-#[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct SearchHit {
-    #[serde(flatten)]
-    pub row: DispatchView,
-    pub delivery_id: DispatchId,
-    pub request_id: Option<String>,
-    pub session_id: Option<String>,
-}
-
-impl SearchHit {
-    pub fn of(row: &Dispatch) -> Self {
-        let (request_id, session_id) = (row.event.request_id.clone(), row.event.session_id.clone());
-        Self { row: DispatchView::of(row), delivery_id: row.id, request_id, session_id }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct SearchResult {
-    pub data: Vec<SearchHit>,
-    pub next_cursor: Option<String>,
-    /// The events that matched, including those that have no row.
-    pub events: Vec<EventSummary>,
-    pub webhooks: Vec<WebhookView>,
-}
-
 /// What a replay of a row would meet now.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct ReplayOutlook {
     pub replays_left: usize,
     /// The refusal that a replay with no body would get.
     pub refusal: Option<Problem>,
+    /// It has been delivered before.
+    pub needs_confirm_duplicate: bool,
+    /// A replay would take the place of a scheduled retry.
+    pub needs_confirm_early: bool,
     /// Unspent and unexpired.
     pub approval_ids: Vec<ApprovalId>,
 }
@@ -243,5 +244,7 @@ pub struct RejectedView {
     pub reason: String,
     /// The whole message.
     pub body: String,
+    /// The stored body is damaged, so `body` is empty. It can be published only with a corrected one.
+    pub body_unreadable: bool,
     pub created_at: Time,
 }

@@ -17,6 +17,7 @@ mod portal;
 mod repair;
 mod session;
 mod settings;
+mod status;
 mod table;
 mod token;
 mod unsent;

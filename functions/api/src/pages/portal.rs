@@ -1,17 +1,22 @@
 //! The pages that only merchants see.
 
+use super::deliveries::{self, EventDetails};
+use super::status::{self, Status};
 use super::visit::{Page, Visit};
-use super::{deliveries, frame::Frame, table::Table, webhooks, words::indented};
+use super::{frame::Frame, table::Table, webhooks};
 use askama::Template;
 use hookledger_core::access::ViewSafe;
+use hookledger_service::Error;
 use hookledger_wire::merchant_views::{Delivery, DeliveryDetail, Endpoint};
-use hookledger_wire::queries::{Paging, RowFilter, WebhookFilter};
+use hookledger_wire::overview::Count;
+use hookledger_wire::queries::{Owner, Paging, RowFilter, WebhookFilter};
 use hookledger_wire::views::List;
 
 const RECENT_DELIVERIES: usize = 10;
 
 pub fn add(table: &mut Table) {
     table.get("", home);
+    table.get("/missed", deliveries::missed);
     table.get("/webhooks/{id}", webhook);
     table.get("/deliveries/{id}", delivery);
 }
@@ -20,15 +25,21 @@ pub fn add(table: &mut Table) {
 #[template(path = "portal/home.html")]
 struct Home<'a> {
     frame: &'a Frame,
-    endpoints: List<Endpoint>,
+    /// `None` when the merchant's list of them cannot be read.
+    endpoints: Option<List<Endpoint>>,
     recent: Vec<Delivery>,
+    missed: Count,
 }
 
 async fn home(visit: Visit<ViewSafe>) -> Page {
     let Visit { service, by, frame, .. } = &visit;
-    let endpoints = service.list_webhooks(by, &WebhookFilter::default(), &frame.form.parse()?).await?;
+    let endpoints = match service.list_webhooks(by, &WebhookFilter::default(), &frame.form.parse()?).await {
+        Err(Error::Unreadable(_)) => None,
+        listed => Some(listed?.map(|webhook| webhook.endpoint)),
+    };
     let recent = service.list_deliveries(by, &RowFilter::default(), &Paging::first(RECENT_DELIVERIES)).await?.data;
-    Ok(frame.show(Home { frame, endpoints: endpoints.map(|webhook| webhook.endpoint), recent }))
+    let missed = service.count_missed(by, &Owner::default()).await?;
+    Ok(frame.show(Home { frame, endpoints, recent, missed }))
 }
 
 #[derive(Template)]
@@ -36,13 +47,18 @@ async fn home(visit: Visit<ViewSafe>) -> Page {
 struct WebhookPage<'a> {
     frame: &'a Frame,
     endpoint: Endpoint,
+    status: Status,
     deliveries: List<Delivery>,
 }
 
 async fn webhook(mut visit: Visit<ViewSafe>) -> Page {
-    let endpoint = webhooks::named(&visit).await?.endpoint;
+    if let Some(page) = status::page_if_absent(&mut visit).await? {
+        return Ok(page);
+    }
+    let webhook = webhooks::named(&visit).await?;
+    let (status, endpoint) = (Status::of(&mut visit, &webhook).await?, webhook.endpoint);
     let deliveries = deliveries::filtered(&mut visit, Some(endpoint.id)).await;
-    Ok(visit.frame.show(WebhookPage { frame: &visit.frame, endpoint, deliveries }))
+    Ok(visit.frame.show(WebhookPage { frame: &visit.frame, endpoint, status, deliveries }))
 }
 
 #[derive(Template)]
@@ -51,11 +67,11 @@ struct DeliveryPage<'a> {
     frame: &'a Frame,
     delivery: Delivery,
     attempts: Vec<Delivery>,
-    payload: Option<String>,
+    event: EventDetails,
 }
 
 async fn delivery(visit: Visit<ViewSafe>) -> Page {
     let DeliveryDetail { delivery, attempts } = visit.service.delivery(&visit.by, visit.id()?).await?;
-    let payload = deliveries::event(&visit).await?.map(|event| indented(event.data.get()));
-    Ok(visit.frame.show(DeliveryPage { frame: &visit.frame, delivery, attempts, payload }))
+    let event = deliveries::event(&visit).await?;
+    Ok(visit.frame.show(DeliveryPage { frame: &visit.frame, delivery, attempts, event }))
 }

@@ -1,6 +1,9 @@
 //! Values as people read them.
 
+use hookledger_core::advice::WebhookStatus;
+use hookledger_core::dispatch::DeliveryStatus;
 use hookledger_core::time::Time;
+use hookledger_wire::merchant_views::Delivery;
 use std::fmt::Display;
 
 /// A larger payload is shown as it came, because indenting could outgrow Lambda's answer.
@@ -32,7 +35,32 @@ pub fn eta(at: &Time, now: &Time) -> String {
         0 => "due now".into(),
         seconds @ ..60 => format!("in {seconds} s"),
         seconds @ ..3600 => format!("in {} min", seconds.div_ceil(60)),
-        seconds => format!("in {} h {} min", seconds / 3600, seconds % 3600 / 60),
+        seconds @ ..86_400 => format!("in {} h {} min", seconds / 3600, seconds % 3600 / 60),
+        seconds => format!("in {} d {} h", seconds / 86_400, seconds % 86_400 / 3600),
+    }
+}
+
+/// A status as a badge shows it. `tone` is a class of the style sheet.
+pub struct Badge {
+    pub text: String,
+    pub tone: &'static str,
+    pub remark: Option<String>,
+}
+
+/// A delivery's own status does not say that it arrived earlier, or that its webhook takes nothing.
+pub fn delivery_badge(delivery: &Delivery) -> Badge {
+    use DeliveryStatus::{Delivered, Queued, RetryScheduled};
+    let (status, webhook) = (delivery.status, delivery.webhook_status);
+    let plain = |status: DeliveryStatus, remark| Badge { text: label(status), tone: status.as_str(), remark };
+    let of_webhook = (webhook != WebhookStatus::Active).then(|| format!("Webhook {webhook}").replace('_', " "));
+    let stalled = |text: &str| Badge { text: text.into(), tone: "stopped", remark: of_webhook.clone() };
+    match status {
+        Delivered => plain(status, None),
+        _ if delivery.delivered_at.is_some() => plain(Delivered, Some(format!("Replay {status}").replace('_', " "))),
+        RetryScheduled if delivery.next_retry_at.is_none() => stalled("Not retrying"),
+        Queued if of_webhook.is_some() => stalled("Not sending"),
+        _ if delivery.rate_limited_until.is_some() => plain(status, Some("Waits for the rate limit".into())),
+        _ => plain(status, of_webhook),
     }
 }
 

@@ -22,6 +22,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(search))
         .routes(routes!(list_rejected))
         .routes(routes!(redrive))
+        .routes(routes!(discard_rejected))
 }
 
 /// Publish an event: native, CloudEvents (structured or binary) or EventBridge, bare or in an SNS notification.
@@ -117,4 +118,18 @@ async fn redrive(
     Body(request): Body<Redrive>,
 ) -> Answer<(StatusCode, Json<Published>)> {
     Ok((StatusCode::ACCEPTED, Json(service.redrive(&by, id, request).await?)))
+}
+
+/// Delete a rejected message for good, without publishing it.
+#[utoipa::path(
+    delete, path = "/rejected/{id}", params(("id" = inline(RejectedId), Path)),
+    responses((status = 204, description = "Discarded"))
+)]
+async fn discard_rejected(
+    State(service): State<App>,
+    Allowed(by): Allowed<Operate>,
+    Id(id): Id<RejectedId>,
+) -> Answer<StatusCode> {
+    service.discard_rejected(&by, id).await?;
+    Ok(StatusCode::NO_CONTENT)
 }

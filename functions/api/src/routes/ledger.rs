@@ -8,8 +8,8 @@ use axum::http::StatusCode;
 use hookledger_core::access::{Approve, Operate, View, ViewPayload, ViewSafe};
 use hookledger_core::audit::AuditEntry;
 use hookledger_core::id::DispatchId;
-use hookledger_wire::merchant_views::{Delivery, DeliveryDetail};
-use hookledger_wire::queries::{AuditFilter, NoFilter, Paging, RowFilter};
+use hookledger_wire::merchant_views::{Delivery, DeliveryDetail, MissedEvent};
+use hookledger_wire::queries::{AuditFilter, NoFilter, Owner, Paging, RowFilter};
 use hookledger_wire::requests::{ApprovalRequest, ReplayRequest};
 use hookledger_wire::views::{Approval, DispatchView, EventView, ForensicsView, List, ReplayOutlook};
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -27,6 +27,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(list_deliveries))
         .routes(routes!(get_delivery))
         .routes(routes!(delivery_event))
+        .routes(routes!(list_missed))
 }
 
 /// List rows of the ledger.
@@ -177,4 +178,17 @@ async fn delivery_event(
     Id(id): Id<DispatchId>,
 ) -> Answer<Json<EventView>> {
     Ok(Json(service.event_of_delivery(&by, id).await?))
+}
+
+/// List the events that webhooks missed, and that no recovery has sent yet.
+#[utoipa::path(
+    get, path = "/missed", params(Owner, Paging),
+    responses((status = 200, description = "OK", body = List<MissedEvent>))
+)]
+async fn list_missed(
+    State(service): State<App>,
+    Allowed(by): Allowed<ViewSafe>,
+    Listing(owner, paging): Listing<Owner>,
+) -> Answer<Json<List<MissedEvent>>> {
+    Ok(Json(service.list_missed(&by, &owner, &paging).await?))
 }

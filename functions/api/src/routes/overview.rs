@@ -5,13 +5,17 @@ use crate::extract::{Allowed, Answer, Query, bearer};
 use axum::Json;
 use axum::extract::State;
 use axum::http::HeaderMap;
-use hookledger_core::access::View;
-use hookledger_wire::overview::{Health, Summary};
-use hookledger_wire::queries::SummaryQuery;
+use hookledger_core::access::{View, ViewSafe};
+use hookledger_wire::overview::{Health, Summary, Unresolved};
+use hookledger_wire::queries::{Owner, SummaryQuery};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub(super) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(summary)).routes(routes!(health)).routes(routes!(openapi))
+    OpenApiRouter::new()
+        .routes(routes!(summary))
+        .routes(routes!(unresolved))
+        .routes(routes!(health))
+        .routes(routes!(openapi))
 }
 
 /// Webhook counts, outcomes by the hour, latency and the top failure classes.
@@ -25,6 +29,19 @@ async fn summary(
     Query(query): Query<SummaryQuery>,
 ) -> Answer<Json<Summary>> {
     Ok(Json(service.summary(&by, &query).await?))
+}
+
+/// Count the failed deliveries and missed events that have not reached their webhooks.
+#[utoipa::path(
+    get, path = "/unresolved", params(Owner),
+    responses((status = 200, description = "OK", body = Unresolved))
+)]
+async fn unresolved(
+    State(service): State<App>,
+    Allowed(by): Allowed<ViewSafe>,
+    Query(owner): Query<Owner>,
+) -> Answer<Json<Unresolved>> {
+    Ok(Json(service.unresolved(&by, &owner).await?))
 }
 
 /// The service's status. With a viewer's key, also its components.

@@ -1,6 +1,6 @@
 //! `hookledger dispatch`.
 
-use super::{Scope, audit};
+use super::{Owner, Scope, audit};
 use crate::api::{Api, Extent, NO_QUERY};
 use crate::exit::Failure;
 use crate::output::{self, Output, details, table};
@@ -8,20 +8,25 @@ use anyhow::Result;
 use hookledger_core::id::{ApprovalId, DispatchId};
 use hookledger_core::replay_policy::Reason;
 use hookledger_core::verdict::{ErrorClass, FailureClass};
+use hookledger_wire::overview::Count;
 use hookledger_wire::queries::AnyStatus;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub const LEDGER_COLUMNS: &str = "id merchant=merchant_id event status attempts http=last_http_status \
                                   error=last_error_class next_retry_at created_at";
-const LEDGER_FIELDS: &str = "id status webhook_id merchant_id event event_id attempts last_http_status \
-                             last_error_class last_error next_retry_at delivered_at created_at updated_at";
+const LEDGER_FIELDS: &str = "id status webhook_id webhook_url webhook_status merchant_id event event_id attempts last_http_status \
+                             last_error_class last_error next_retry_at rate_limited_until delivered_at \
+                             created_at updated_at";
 const RUNBOOK_COLUMNS: &str = "id=delivery_id merchant=merchant_id event=event_type status response=response_code \
                                latency_ms retry_count next_retry_at created_at";
 const RUNBOOK_FIELDS: &str = "delivery_id status summary next_action event_type event_id merchant_id merchant_name \
-                              webhook_id webhook_url response_code latency_ms last_error_class failure_class \
+                              webhook_id webhook_url webhook_status response_code latency_ms last_error_class cause \
+                              failure_class rate_limited_until delivered_at actions \
                               retry_count manual_retry_count next_retry_at request_id session_id payload_hash \
                               created_at updated_at";
+const MISSED_COLUMNS: &str = "event_id merchant=merchant_id event=event_type webhook=webhook_id url=webhook_url \
+                              undecided created_at expires_at";
 const ATTEMPT_COLUMNS: &str = "attempt=attempt_number started_at=last_attempt_at status response=response_code \
                                latency_ms error=last_error_class next_retry_at";
 const EVIDENCE_FIELDS: &str = "attempt_id attempt_number manual started_at url response_code latency_ms error \
@@ -40,6 +45,15 @@ pub enum Command {
         #[command(flatten)]
         extent: Extent,
     },
+    /// List the events that webhooks missed, and that no recovery has sent yet
+    Missed {
+        #[command(flatten)]
+        owner: Owner,
+        #[command(flatten)]
+        extent: Extent,
+    },
+    /// Count the failed deliveries and missed events that have never arrived
+    Unresolved(Owner),
     /// Show a delivery, what to do next, and its attempts
     #[command(visible_alias = "show")]
     Get {
@@ -79,6 +93,10 @@ pub struct Filter {
     /// The class that merchants see, such as network or configuration
     #[arg(long, value_name = "CLASS")]
     failure_class: Option<FailureClass>,
+    /// Leave out what was ever delivered, and the deliveries of deleted webhooks
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unresolved: bool,
 }
 
 #[derive(clap::Args, Serialize)]
@@ -128,6 +146,8 @@ impl Command {
                     if runbook { ("/delivery", RUNBOOK_COLUMNS) } else { ("/dispatch", LEDGER_COLUMNS) };
                 out.list(&api.list(path, &filter, &extent).await?, columns)
             }
+            Self::Missed { owner, extent } => out.list(&api.list("/missed", &owner, &extent).await?, MISSED_COLUMNS),
+            Self::Unresolved(owner) => out.show(&api.get("/unresolved", &owner).await?, unresolved),
             Self::Get { id, ledger: true } => {
                 out.details(&api.get(&format!("/dispatch/{id}"), NO_QUERY).await?, LEDGER_FIELDS)
             }
@@ -159,6 +179,12 @@ impl Command {
             }
         }
     }
+}
+
+fn unresolved(counts: &Value) -> String {
+    let count = |count: &Value| Count::deserialize(count).unwrap_or_default().to_string();
+    let counts = counts.as_object().into_iter().flatten().map(|(name, value)| (name.clone(), count(value)));
+    details(&counts.collect(), "retry_scheduled failed undeliverable missed")
 }
 
 fn forensics(view: &Value) -> String {

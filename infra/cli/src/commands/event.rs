@@ -12,6 +12,8 @@ use serde_json::value::RawValue;
 use std::path::PathBuf;
 
 const FIELDS: &str = "id source merchant_id event request_id session_id payload_hash created_at expires_at";
+const ROUTING_COLUMNS: &str =
+    "webhook=webhook_id url=webhook_url now=webhook_status delivery=dispatch_id not_sent_because=reason";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -109,7 +111,7 @@ impl Get {
             None => api.get("/event", &self).await?,
         };
         out.show(&reply, |event| {
-            let routing = table(&event["routing"], "webhook=webhook_id delivery=dispatch_id not_sent_because=reason");
+            let routing = table(&event["routing"], ROUTING_COLUMNS);
             let payload = plain_json(reply.raw("data").unwrap_or_default());
             format!("{}\n\nRouting\n{routing}\n\nPayload\n{payload}", details(event, FIELDS))
         })

@@ -1,17 +1,21 @@
 //! `hookledger job`, and the commands that start one.
 
 use crate::api::{Api, Extent, NO_QUERY, Reply};
-use crate::output::{self, Output, cell};
+use crate::output::{self, Output, cell, details, plain};
 use anyhow::{Context, Result, ensure};
+use hookledger_core::advice::{job_has_failures, job_shortfalls, skip_explanation};
 use hookledger_core::id::{JobId, WebhookId};
+use hookledger_core::job::{JobStatus, Results};
 use hookledger_core::{replay_policy::Reason, time::Moment};
-use serde::Serialize;
-use std::time::Duration;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::{collections::BTreeMap, time::Duration};
 
 const POLL: Duration = Duration::from_millis(500);
-const COLUMNS: &str = "id kind webhook=webhook_id status dry_run replayed backfilled activated created_at";
-const FIELDS: &str = "id kind webhook_id status stop_reason dry_run rate_per_second replayed backfilled activated \
-                      skipped reached created_at updated_at";
+const COLUMNS: &str = "id kind merchant=merchant_id webhook=webhook_id status dry_run activated replayed backfilled \
+                       delivered retrying failed created_at";
+const FIELDS: &str = "id kind merchant_id webhook_id status stop_reason dry_run rate_per_second activated replayed \
+                      backfilled delivered retrying failed waiting recoveries_stopped reached created_at updated_at";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -71,15 +75,27 @@ struct Manner {
     no_wait: bool,
 }
 
+/// What the words about a job are made from.
+#[derive(Deserialize)]
+struct Progress {
+    status: JobStatus,
+    dry_run: bool,
+    replayed: u64,
+    backfilled: u64,
+    #[serde(flatten)]
+    results: Results,
+    skipped: BTreeMap<String, u64>,
+}
+
 impl Command {
     pub async fn run(self, api: &Api, out: Output) -> Result<()> {
         match self {
             Self::List(extent) => out.list(&api.list("/job", NO_QUERY, &extent).await?, COLUMNS),
             Self::Get { id, wait } => {
                 let job = api.get(&format!("/job/{id}"), NO_QUERY).await?;
-                if wait { follow(api, out, job).await } else { out.details(&job, FIELDS) }
+                if wait { follow(api, out, job).await } else { out.show(&job, describe) }
             }
-            Self::Cancel { id } => out.details(&api.delete(&format!("/job/{id}")).await?, FIELDS),
+            Self::Cancel { id } => out.show(&api.delete(&format!("/job/{id}")).await?, describe),
         }
     }
 }
@@ -112,7 +128,8 @@ async fn follow(api: &Api, out: Output, mut job: Reply) -> Result<()> {
     let bar = output::progress(None);
     bar.enable_steady_tick(POLL / 4);
     while job.value["status"] == "running" {
-        let counts = ["activated", "replayed", "backfilled"].map(|name| format!("{} {name}", cell(&job.value[name])));
+        let counts = ["activated", "replayed", "backfilled", "delivered", "failed"]
+            .map(|name| format!("{} {name}", cell(&job.value[name])));
         let skipped = job.value["skipped"].as_object().into_iter().flatten().filter_map(|(_, count)| count.as_u64());
         bar.set_message(format!("{}, {} skipped", counts.join(", "), skipped.sum::<u64>()));
         tokio::time::sleep(POLL).await;
@@ -120,7 +137,23 @@ async fn follow(api: &Api, out: Output, mut job: Reply) -> Result<()> {
         job = polled.with_context(|| format!("lost sight of {id}, which goes on"))?;
     }
     bar.finish_and_clear();
-    let shown = out.details(&job, FIELDS);
+    let shown = out.show(&job, describe);
     ensure!(job.value["status"] == "done", "the job stopped early: {}", cell(&job.value["stop_reason"]));
+    ensure!(!job_has_failures(&Progress::deserialize(&job.value)?.results), "the job ended with failures");
     shown
+}
+
+/// The job's fields, then in words what it skipped and what it did not deliver.
+fn describe(job: &Value) -> String {
+    let mut lines = vec![details(job, FIELDS)];
+    let Ok(progress) = Progress::deserialize(job) else { return lines.remove(0) };
+    let skipped = progress.skipped.iter();
+    lines.extend(
+        skipped.map(|(reason, count)| plain(&format!("Skipped {count} ({reason}): {}", skip_explanation(reason)))),
+    );
+    let shortfalls = job_shortfalls(&progress.results, progress.replayed + progress.backfilled, &progress.skipped);
+    if progress.status == JobStatus::Done && !progress.dry_run && !shortfalls.is_empty() {
+        lines.push(format!("Not everything was delivered: {}.", shortfalls.join(", ")));
+    }
+    lines.join("\n")
 }

@@ -68,15 +68,22 @@ impl Command {
     }
 }
 
-// The filters that deliveries and the audit share.
 #[derive(clap::Args, serde::Serialize)]
-struct Scope {
+pub struct Owner {
     /// Only this webhook's
     #[arg(long = "webhook", alias = "webhook-id")]
     webhook_id: Option<WebhookId>,
     /// Only this merchant's
     #[arg(long = "merchant", alias = "merchant-id")]
     merchant_id: Option<String>,
+}
+
+// The filters that deliveries and the audit share.
+#[derive(clap::Args, serde::Serialize)]
+struct Scope {
+    #[command(flatten)]
+    #[serde(flatten)]
+    owner: Owner,
     /// A time such as 2027-01-31T09:30:00Z, or a UTC day
     #[arg(long, alias = "since", value_name = "TIME")]
     from: Option<Moment>,

@@ -2,13 +2,13 @@
 
 use super::{dispatch, webhook};
 use crate::api::{Api, Extent, NO_QUERY};
-use crate::output::{Output, cell, details, table};
+use crate::output::{Output, cell, details, plain, table};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
 #[derive(clap::Args, Serialize)]
 pub struct Search {
-    /// A session, request, delivery, attempt or webhook id. With --merchant, also an event id
+    /// A session, request, delivery, attempt, webhook or merchant id. With --merchant, also an event id
     #[arg(value_name = "TERM")]
     q: String,
     /// Only this merchant's
@@ -30,8 +30,9 @@ impl Search {
             ];
             let filled = sections.into_iter().filter(|(_, name, _)| !found[name][0].is_null());
             let tables = filled.map(|(title, name, columns)| format!("{title}\n{}", table(&found[name], columns)));
-            let nothing = || "Nothing found. To find an event by its id, add --merchant.".into();
-            tables.reduce(|all, next| format!("{all}\n\n{next}")).unwrap_or_else(nothing)
+            let explanation = found["explanation"].as_str().map(plain);
+            let tables = tables.reduce(|all, next| format!("{all}\n\n{next}")).unwrap_or("Nothing found.".into());
+            explanation.map_or_else(|| tables.clone(), |explanation| format!("{tables}\n\n{explanation}"))
         })?;
         out.note_more(&reply);
         Ok(())

@@ -17,6 +17,9 @@ pub enum Command {
         #[arg(long, value_name = "JSON", value_parser = input::text)]
         body: Option<String>,
     },
+    /// Delete a rejected message for good, without publishing it
+    #[command(visible_alias = "delete")]
+    Discard { id: RejectedId },
 }
 
 impl Command {
@@ -27,6 +30,9 @@ impl Command {
             }
             Self::Redrive { id, body } => out
                 .details(&api.post(&format!("/rejected/{id}/redrive"), &json!({"body": body})).await?, "id duplicate"),
+            Self::Discard { id } => {
+                out.show(&api.delete(&format!("/rejected/{id}")).await?, |_| format!("Discarded {id}"))
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Runs the real binary against a stack in this process.
 
+mod advice;
 mod cost;
 mod dev;
 mod dispatches;

@@ -45,6 +45,8 @@ crate::named_enum! {
         Cancelled = "cancelled",
         ConsecutiveFailures = "consecutive_failures",
         WebhookDisabled = "webhook_disabled",
+        /// For a reactivation: some of its webhooks' recoveries stopped early.
+        RecoveriesStopped = "recoveries_stopped",
     }
 }
 
@@ -233,7 +235,7 @@ impl Job {
     /// How it ends when nothing is left to do and all results are in.
     pub fn verdict(&self) -> Option<StopReason> {
         if self.results.recoveries_stopped > 0 {
-            Some(StopReason::WebhookDisabled)
+            Some(StopReason::RecoveriesStopped)
         } else if !self.given_up.is_empty() && self.results.delivered == 0 {
             Some(StopReason::ConsecutiveFailures)
         } else {

@@ -1,5 +1,6 @@
 //! The rules, by example and by seeded properties.
 
+mod advice;
 mod breaker;
 mod filter;
 mod input;

@@ -1,5 +1,6 @@
 //! Queue messages that can never be routed as they are.
 
+use crate::error::reported;
 use crate::{Received, Result, Service};
 use futures::future::try_join_all;
 use hookledger_core::access::{Grant, Operate};
@@ -7,7 +8,8 @@ use hookledger_core::audit::{Action, AuditEntry};
 use hookledger_core::envelope;
 use hookledger_core::id::{RejectedId, Uid};
 use hookledger_core::rejected::{self, Rejected, RejectedPart};
-use hookledger_store::{Key, Shelf, StoreError, Write};
+use hookledger_store::{Key, Shelf, StoreError, Stored, Write};
+use hookledger_wire::overview::Count;
 use hookledger_wire::problem::Problem;
 use hookledger_wire::queries::Paging;
 use hookledger_wire::requests::Redrive;
@@ -39,9 +41,9 @@ impl Service {
     }
 
     pub async fn list_rejected(&self, _: &Grant<Operate>, paging: &Paging) -> Result<List<RejectedView>> {
-        let window = self.retained(None, None)?.after(paging.position()?);
-        let page = self.store.page(&Shelf::all(Shelf::rejected), window, paging.limit()?).await?;
-        let mut heads = self.store.get_all::<Rejected>(page.keys()).await?;
+        let (limit, window) = (paging.limit()?, self.retained(None, None)?.after(paging.position()?));
+        let page = self.store.page(&Shelf::all(Shelf::rejected), window, limit).await?;
+        let mut heads = self.readable::<Rejected>(page.keys()).await?;
         let mut bytes = 0;
         let fitting = heads.iter().take_while(|head| {
             bytes += head.body_bytes;
@@ -50,25 +52,38 @@ impl Service {
         let fitting = fitting.count().max(1);
         let cursor = if heads.len() > fitting { Some(heads[fitting - 1].id.0) } else { page.cursor };
         heads.truncate(fitting);
-        let data = try_join_all(heads.into_iter().map(|head| self.rejected_view(head.value))).await?;
-        Ok(List { data, next_cursor: cursor.map(|cursor| cursor.to_string()) })
+        let data = try_join_all(heads.into_iter().map(|head| self.rejected_view(head))).await?;
+        Ok(List::page(data, limit, cursor))
+    }
+
+    pub async fn count_rejected(&self, _: &Grant<Operate>) -> Result<Count> {
+        let page = self.store.page(&Shelf::all(Shelf::rejected), self.retained(None, None)?, Count::MAX).await?;
+        Ok(Count { count: self.readable::<Rejected>(page.keys()).await?.len(), more: page.cursor.is_some() })
     }
 
     async fn rejected_view(&self, head: Rejected) -> Result<RejectedView> {
-        let keys: Vec<_> = (0..head.parts).map(|index| Key::rejected_part(head.id, index)).collect();
-        let found = self.store.read(&keys).await?;
-        let part = |key| found.item(key).ok_or(StoreError::Unreadable(format!("{} lacks a part", head.id)))?.payload();
-        let body = keys.into_iter().map(part).collect::<std::result::Result<_, _>>()?;
+        let body = self.rejected_body(&head).await?;
         let Rejected { id, message_id, code, reason, .. } = head;
-        Ok(RejectedView { id, message_id, code, reason, body, created_at: id.0.time() })
+        let (body_unreadable, body) = (body.is_none(), body.unwrap_or_default());
+        Ok(RejectedView { id, message_id, code, reason, body, body_unreadable, created_at: id.0.time() })
+    }
+
+    /// `None` when a part is missing or damaged.
+    async fn rejected_body(&self, head: &Rejected) -> Result<Option<String>> {
+        let keys = part_keys(head);
+        let found = self.store.read(&keys).await?;
+        Ok(keys.into_iter().map(|key| reported(found.item(key)?.payload())).collect())
     }
 
     /// Publishes the message, or a correction of it. If that is refused too, the message stays.
     pub async fn redrive(&self, by: &Grant<Operate>, id: RejectedId, request: Redrive) -> Result<Published> {
-        let head = self.store.get::<Rejected>(id).await?.ok_or(Problem::not_found("rejected message"))?;
+        let head = self.stored_rejected(id).await?;
         let body = match &request.body {
             Some(json) => serde_json::from_str(json.get()).unwrap_or_else(|_| json.get().to_owned()),
-            None => self.rejected_view(head.value.clone()).await?.body,
+            None => {
+                let damaged = || Problem::invalid("body", "is needed, because the stored message cannot be read");
+                self.rejected_body(&head).await?.ok_or_else(damaged)?
+            }
         };
         let envelope = envelope::parse(&body)?;
         let merchant_id = Some(envelope.merchant_id.clone());
@@ -78,9 +93,34 @@ impl Service {
         let how = if request.body.is_some() { "with a corrected body" } else { "unchanged" };
         let entry = AuditEntry { merchant_id, ..AuditEntry::new(Action::RejectedRedriven, by, self.now()) };
         let entry = entry.with_detail(format!("{id} was published {how}, as the event {}", published.id));
-        if !self.store.transact(&[Write::delete(&head), Write::insert(&entry)]).await? {
-            return Err(StoreError::Contended.into());
-        }
+        self.remove_rejected(&head, &entry).await?;
         Ok(published)
     }
+
+    /// Deletes the message for good, without publishing it.
+    pub async fn discard_rejected(&self, by: &Grant<Operate>, id: RejectedId) -> Result<()> {
+        let head = self.stored_rejected(id).await?;
+        let detail = format!("{id}, which was rejected as {}, was discarded", head.code);
+        self.remove_rejected(&head, &AuditEntry::new(Action::RejectedDiscarded, by, self.now()).with_detail(detail))
+            .await
+    }
+
+    async fn stored_rejected(&self, id: RejectedId) -> Result<Stored<Rejected>> {
+        Ok(self.store.get(id).await?.ok_or(Problem::not_found("rejected message"))?)
+    }
+
+    async fn remove_rejected(&self, head: &Stored<Rejected>, entry: &AuditEntry) -> Result<()> {
+        let parts = self.store.get_all::<RejectedPart>(part_keys(head)).await?;
+        let writes = [Write::insert(entry), Write::delete(head)].into_iter().chain(parts.iter().map(Write::delete));
+        if !self.store.transact(&writes.collect::<Vec<_>>()).await? {
+            // If someone else removed it meanwhile, say so.
+            self.stored_rejected(head.id).await?;
+            return Err(StoreError::Contended.into());
+        }
+        Ok(())
+    }
+}
+
+fn part_keys(head: &Rejected) -> Vec<Key> {
+    (0..head.parts).map(|index| Key::rejected_part(head.id, index)).collect()
 }

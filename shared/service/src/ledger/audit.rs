@@ -1,6 +1,7 @@
 //! Reading the audit and the forensics.
 
-use super::{scan_limit, span};
+use super::scan::{FULL_DEPTH, Scan};
+use super::span;
 use crate::{Result, Service};
 use hookledger_core::access::{Grant, Operate};
 use hookledger_core::audit::{AuditEntry, Forensics};
@@ -28,9 +29,6 @@ impl Service {
             (None, Some(webhook)) => Shelf::all(|shard| Shelf::audit_of_webhook(webhook, shard)),
             (None, None) => Shelf::all(Shelf::audit),
         };
-        let filtered = filter.action.is_some() || filter.operator_id.is_some() || filter.merchant_id.is_some();
-        let window = Window::during(from, to).after(paging.position()?);
-        let page = self.store.page(&shelves, window, scan_limit(limit, filtered)).await?;
         let wanted = |entry: &AuditEntry| {
             filter.action.is_none_or(|action| entry.action == action)
                 && filter.webhook_id.is_none_or(|id| entry.webhook_id == Some(id))
@@ -40,7 +38,14 @@ impl Service {
                     .is_none_or(|name| entry.operator_id.to_lowercase() == name.trim().to_lowercase())
                 && filter.merchant_id.as_deref().is_none_or(|id| entry.merchant_id.as_deref() == Some(id.trim()))
         };
-        self.fill(page, limit, wanted).await
+        let mut scan = Scan::new(Window::during(from, to).after(paging.position()?), limit, FULL_DEPTH);
+        while let Some(stretch) = scan.next_stretch() {
+            let page = self.store.page(&shelves, stretch.window, stretch.length).await?;
+            let mut entries = self.readable(page.keys()).await?;
+            entries.retain(wanted);
+            scan.add(entries, page.cursor, |entry| entry.id.0);
+        }
+        Ok(scan.into_list())
     }
 
     /// The audit outlives the row, so an unknown row is an error only when the audit does not know it either.
@@ -54,9 +59,9 @@ impl Service {
     }
 
     pub async fn forensics(&self, _: &Grant<Operate>, id: DispatchId) -> Result<ForensicsView> {
-        let row = self.store.get::<Dispatch>(id).await?.filter(|row| !row.is_marker());
+        let row = self.readable::<Dispatch>(vec![id]).await?.pop().filter(|row| !row.is_marker());
         let page = self.store.page(&[Shelf::audit_of_row(id)], Window::ALL, MAX_FORENSIC_ENTRIES).await?;
-        let audit = self.fill(page, MAX_FORENSIC_ENTRIES, |_: &AuditEntry| true).await?.data;
+        let audit = self.readable::<AuditEntry>(page.keys()).await?;
         if row.is_none() && audit.is_empty() {
             return Err(Problem::not_found("delivery").into());
         }

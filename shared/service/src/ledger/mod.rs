@@ -1,11 +1,15 @@
 //! Reading the ledger, and acting on its rows.
 
 mod audit;
+mod candidates;
+mod counts;
 mod events;
 mod health;
+mod lookup;
 mod paging;
 mod replay;
 mod rows;
+mod scan;
 mod search;
 mod summary;
 

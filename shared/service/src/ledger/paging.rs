@@ -1,18 +1,17 @@
 //! What all lists share.
 
+use super::scan::USUAL_DEPTH;
 use crate::{Result, Service};
 use hookledger_core::access::Actor;
 use hookledger_core::time::{Moment, Time};
-use hookledger_store::{Document, Page, Window};
+use hookledger_store::{Document, Key, Page, Window};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::views::List;
 
-/// How many documents a filtered page looks at before it ends short.
-const MAX_SCAN: usize = 400;
 const MIN_CHUNK: usize = 50;
 
 pub(crate) fn scan_limit(limit: usize, filtered: bool) -> usize {
-    if filtered { MAX_SCAN } else { limit }
+    if filtered { USUAL_DEPTH } else { limit }
 }
 
 /// The merchant that a list is confined to, by its filter or by the caller's role.
@@ -39,6 +38,11 @@ impl Service {
         Ok(Window::during(from.max(self.now() - self.retention), to))
     }
 
+    /// Those that exist and can be read, in the order of their keys.
+    pub(crate) async fn readable<T: Document>(&self, keys: Vec<impl Into<Key>>) -> Result<Vec<T>> {
+        Ok(self.store.get_all(keys).await?.into_iter().map(|stored| stored.value).collect())
+    }
+
     /// Reads a page's documents until `limit` of them are wanted.
     pub(crate) async fn fill<T: Document>(
         &self,
@@ -59,6 +63,6 @@ impl Service {
                 }
             }
         }
-        Ok(List { data, next_cursor: cursor.map(|cursor| cursor.to_string()) })
+        Ok(List::page(data, limit, cursor))
     }
 }

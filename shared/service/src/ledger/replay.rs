@@ -4,10 +4,12 @@ use crate::error::reported;
 use crate::webhooks::{note, text};
 use crate::{Result, Service};
 use hookledger_core::access::{Actor, Approve, Grant, Operate};
+use hookledger_core::advice::WebhookLookup;
 use hookledger_core::audit::{Action, AuditEntry};
 use hookledger_core::dispatch::Dispatch;
 use hookledger_core::id::{ApprovalId, DispatchId};
 use hookledger_core::replay_policy::{Refusal, Replay};
+use hookledger_core::time::Time;
 use hookledger_core::webhook::Webhook;
 use hookledger_queue::Wake;
 use hookledger_store::{MAX_ROUNDS, StoreError, Stored, Write, pause};
@@ -28,12 +30,14 @@ impl Service {
             job_id: None,
         };
         let row = self.row_to_act_on(by, id).await?;
-        let webhook = self.store.get::<Webhook>(row.webhook).await?;
-        let row = self.replay_row(row, &replay, by, webhook.as_deref()).await??;
+        let webhooks = self.look_up_webhooks([row.webhook].into()).await?;
+        let webhook = webhooks.get(row.webhook);
+        let replayed = self.replay_row(row, &replay, by, webhook.found()).await?;
+        let row = replayed.map_err(|refusal| explained(refusal, webhook))?;
         // The row is under the sweeper's watch, so a lost wake-up only makes it late.
         let now = self.now();
         reported(self.queues.wake(&[Wake::row(&row, now)], 0, now).await.remove(0));
-        Ok(DispatchView::of(&row))
+        Ok(DispatchView::of(&row, webhook, now))
     }
 
     /// Queues the row and audits that, atomically. The caller wakes it.
@@ -66,10 +70,13 @@ impl Service {
 
     pub async fn replay_outlook(&self, by: &Grant<Operate>, id: DispatchId) -> Result<ReplayOutlook> {
         let row = self.row_to_act_on(by, id).await?;
-        let (webhook, now) = (self.store.get::<Webhook>(row.webhook).await?, self.now());
+        let webhooks = self.look_up_webhooks([row.webhook].into()).await?;
+        let (webhook, now) = (webhooks.get(row.webhook), self.now());
         Ok(ReplayOutlook {
             replays_left: row.replays_left(now),
-            refusal: row.refusal(&Replay::default(), webhook.as_deref(), now).map(Problem::from),
+            refusal: row.refusal(&Replay::default(), webhook.found(), now).map(|refusal| explained(refusal, webhook)),
+            needs_confirm_duplicate: row.delivered_at.is_some(),
+            needs_confirm_early: row.replay_is_early(now),
             approval_ids: row.open_approvals(now).collect(),
         })
     }
@@ -97,15 +104,25 @@ impl Service {
     }
 
     /// A row that TTL has deleted still has its time in its id.
+    pub(super) fn is_past_retention(&self, id: DispatchId) -> bool {
+        id.0.time() > Time::default() && id.0.time() + self.retention <= self.now()
+    }
+
     async fn row_to_act_on(&self, actor: &Actor, id: DispatchId) -> Result<Stored<Dispatch>> {
         match self.visible_row(actor, id).await {
-            Err(crate::Error::Refused(_))
-                if id.0.time() > hookledger_core::time::Time::default()
-                    && id.0.time() + self.retention <= self.now() =>
-            {
-                Err(Refusal::EventExpired.into())
-            }
+            Err(crate::Error::Refused(_)) if self.is_past_retention(id) => Err(Refusal::EventExpired.into()),
             found => found,
         }
+    }
+}
+
+/// One code covers every webhook that takes nothing, so the detail says which case this is.
+fn explained(refusal: Refusal, webhook: WebhookLookup) -> Problem {
+    let status = webhook.status();
+    match (refusal, status.obstacle().zip(status.remedy())) {
+        (Refusal::WebhookDisabled, Some((obstacle, remedy))) => {
+            Problem::conflict(refusal.as_str(), format_args!("It cannot be replayed, because {obstacle}. {remedy}"))
+        }
+        _ => refusal.into(),
     }
 }

@@ -1,12 +1,14 @@
 //! A delivery, as its merchant may see it.
 
+use hookledger_core::access::Actor;
+use hookledger_core::advice::{Advice, Failure, Offer, WebhookLookup, WebhookStatus};
 use hookledger_core::audit::ResponseCode;
+use hookledger_core::cause::Cause;
 use hookledger_core::dispatch::{Attempt, DeliveryStatus, Dispatch, State};
+use hookledger_core::endpoint;
 use hookledger_core::id::{DispatchId, WebhookId};
 use hookledger_core::time::Time;
 use hookledger_core::verdict::{ErrorClass, FailureClass};
-use hookledger_core::webhook::Webhook;
-use hookledger_core::{advice, endpoint};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -23,17 +25,30 @@ pub struct Delivery {
     pub merchant_id: String,
     pub merchant_name: Option<String>,
     pub webhook_id: WebhookId,
+    /// Where the attempt went, or before the first, where it will go.
     pub webhook_url: Option<String>,
+    /// As it stands now.
+    pub webhook_status: WebhookStatus,
     pub response_code: Option<ResponseCode>,
     pub latency_ms: Option<u32>,
+    /// Only if that retry is really coming: not while the webhook is off, nor after the event's expiry.
     pub next_retry_at: Option<Time>,
+    /// When its turn under the webhook's rate limit comes.
+    pub rate_limited_until: Option<Time>,
+    /// The latest success. A replay that fails afterwards changes `status`, but not this.
+    pub delivered_at: Option<Time>,
     /// Automatic POSTs, the first included.
     pub retry_count: u32,
     pub manual_retry_count: u32,
     pub last_error_class: Option<ErrorClass>,
     pub failure_class: Option<FailureClass>,
+    /// What is known about the failure beyond its class.
+    pub cause: Option<Cause>,
     pub summary: String,
+    /// What to do now, also in an earlier attempt's record.
     pub next_action: String,
+    /// What the caller can do now.
+    pub actions: Vec<Offer>,
     pub request_id: Option<String>,
     pub session_id: Option<String>,
     pub payload_hash: String,
@@ -43,7 +58,8 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    pub fn of(row: &Dispatch, webhook: Option<&Webhook>) -> Self {
+    pub fn of(row: &Dispatch, lookup: WebhookLookup, reader: &Actor, now: Time) -> Self {
+        let (advice, webhook) = (Advice::new(row, lookup, now), lookup.found());
         let (status, class) = (row.delivery_status(), row.last_error);
         let lease = if let State::Delivering(lease) = &row.state { Some(lease) } else { None };
         let last = row.history.last().filter(|_| lease.is_none());
@@ -59,15 +75,20 @@ impl Delivery {
             merchant_name: webhook.and_then(|webhook| webhook.merchant_name.clone()),
             webhook_id: row.webhook,
             webhook_url: url.map(|url| endpoint::for_merchant(url)),
+            webhook_status: lookup.status(),
             response_code: last.map(|last| last.outcome.into()),
             latency_ms: last.map(|last| last.latency_ms),
-            next_retry_at: row.next_retry_at(),
+            next_retry_at: advice.next_retry_at(),
+            rate_limited_until: advice.rate_limited_until(),
+            delivered_at: row.delivered_at,
             retry_count: row.automatic_attempts,
             manual_retry_count: row.manual.replays,
             last_error_class: class,
             failure_class: class.map(ErrorClass::short),
-            summary: advice::summary(status, class),
-            next_action: advice::next_action(status, class),
+            cause: advice.failure().and_then(|failure| failure.cause),
+            summary: advice.summary(),
+            next_action: advice.next_action(),
+            actions: advice.offers(reader),
             request_id: row.event.request_id.clone(),
             session_id: row.event.session_id.clone(),
             payload_hash: row.payload_hash.clone(),
@@ -77,7 +98,15 @@ impl Delivery {
         }
     }
 
-    fn as_of(&self, row: &Dispatch, attempt: &Attempt) -> Self {
+    pub fn offers(&self, offer: Offer) -> bool {
+        self.actions.contains(&offer)
+    }
+
+    pub fn failure(&self) -> Option<Failure> {
+        Some(Failure { class: self.last_error_class?, cause: self.cause })
+    }
+
+    fn as_of(&self, row: &Dispatch, attempt: &Attempt, advice: Advice) -> Self {
         let (status, class) = (attempt.status, attempt.outcome.class());
         Self {
             attempt_id: Some(row.attempt_id(attempt.number)),
@@ -87,12 +116,13 @@ impl Delivery {
             response_code: Some(attempt.outcome.into()),
             latency_ms: Some(attempt.latency_ms),
             next_retry_at: attempt.next_retry_at,
+            rate_limited_until: None,
             retry_count: attempt.automatic_attempts,
             manual_retry_count: attempt.replays,
             last_error_class: class,
             failure_class: class.map(ErrorClass::short),
-            summary: advice::summary(status, class),
-            next_action: advice::next_action(status, class),
+            cause: attempt.cause,
+            summary: advice.summary_of(attempt),
             updated_at: attempt.ended_at(),
             last_attempt_at: Some(attempt.started_at),
             ..self.clone()
@@ -109,8 +139,60 @@ pub struct DeliveryDetail {
 }
 
 impl DeliveryDetail {
-    pub fn of(row: &Dispatch, webhook: Option<&Webhook>) -> Self {
-        let delivery = Delivery::of(row, webhook);
-        Self { attempts: row.history.iter().map(|attempt| delivery.as_of(row, attempt)).collect(), delivery }
+    pub fn of(row: &Dispatch, webhook: WebhookLookup, reader: &Actor, now: Time) -> Self {
+        let (delivery, advice) = (Delivery::of(row, webhook, reader, now), Advice::new(row, webhook, now));
+        Self { attempts: row.history.iter().map(|attempt| delivery.as_of(row, attempt, advice)).collect(), delivery }
+    }
+}
+
+/// Names a webhook where something else refers to it, whatever has become of it.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct WebhookLabel {
+    pub webhook_id: WebhookId,
+    /// Masked as in the webhook's own view.
+    pub webhook_url: Option<String>,
+    pub webhook_status: WebhookStatus,
+    pub merchant_name: Option<String>,
+}
+
+impl WebhookLabel {
+    pub fn of(id: WebhookId, lookup: WebhookLookup, reader: &Actor) -> Self {
+        let masked = |url: &str| if reader.role.is_merchant() { endpoint::for_merchant(url) } else { url.to_owned() };
+        Self {
+            webhook_id: id,
+            webhook_url: lookup.found().map(|webhook| masked(&webhook.url)),
+            webhook_status: lookup.status(),
+            merchant_name: lookup.found().and_then(|webhook| webhook.merchant_name.clone()),
+        }
+    }
+}
+
+/// An event that has no delivery for a webhook until a recovery makes one.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct MissedEvent {
+    pub event_id: String,
+    pub source: Option<String>,
+    pub event_type: String,
+    pub merchant_id: String,
+    #[serde(flatten)]
+    pub webhook: WebhookLabel,
+    /// Nobody knows yet whether the webhook wants it. Otherwise it came while the webhook was disabled.
+    pub undecided: bool,
+    pub created_at: Time,
+    pub expires_at: Time,
+}
+
+impl MissedEvent {
+    pub fn of(marker: &Dispatch, webhook: WebhookLookup, reader: &Actor) -> Self {
+        Self {
+            event_id: marker.event.id.clone(),
+            source: marker.event.source.clone(),
+            event_type: marker.event.event_type.clone(),
+            merchant_id: marker.event.merchant_id.clone(),
+            webhook: WebhookLabel::of(marker.webhook, webhook, reader),
+            undecided: marker.undecided,
+            created_at: marker.created_at(),
+            expires_at: marker.event.expires_at,
+        }
     }
 }

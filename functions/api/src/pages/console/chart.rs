@@ -26,7 +26,7 @@ pub struct Bar {
 
 impl Chart {
     pub fn of_outcomes(hours: &[Outcomes]) -> Self {
-        let name = |hour: &Outcomes| hour.from.format("%b %-d, %H:%M");
+        let name = |hour: &Outcomes| hour.from.format("%b %-d, %Y, %H:%M");
         let columns = hours.iter().map(|hour| (name(hour), series(hour).to_vec())).collect();
         let marks = [hours.first(), hours.get(hours.len() / 2), hours.last()];
         Self::stacked(columns, marks.into_iter().flatten().map(name).collect())

@@ -1,16 +1,22 @@
 //! The first page: how deliveries are going, and what needs attention.
 
 use super::chart::{self, Chart};
+use crate::extract::Answer;
 use crate::pages::frame::Frame;
 use crate::pages::visit::{Page, Visit};
 use askama::Template;
+use futures::future::try_join_all;
 use hookledger_core::access::View;
+use hookledger_core::dispatch::DeliveryStatus;
+use hookledger_core::time::{Moment, Time};
 use hookledger_core::webhook::DisabledReason;
-use hookledger_wire::overview::{HealthStatus, Summary, WebhookOut};
-use hookledger_wire::queries::{Paging, WebhookFilter};
-use hookledger_wire::views::WebhookView;
+use hookledger_wire::overview::{Count, HealthStatus, Summary, Unresolved, WebhookOut};
+use hookledger_wire::queries::{AnyStatus, Owner, Paging, RowFilter, WebhookFilter};
+use hookledger_wire::views::{List, WebhookView};
 
 const DISABLED_SHOWN: usize = 5;
+const LEGEND: [DeliveryStatus; 4] =
+    [DeliveryStatus::Delivered, DeliveryStatus::RetryScheduled, DeliveryStatus::Failed, DeliveryStatus::Undeliverable];
 
 #[derive(Template)]
 #[template(path = "console/dashboard.html")]
@@ -21,8 +27,16 @@ struct Dashboard<'a> {
     summary: Summary,
     degraded: bool,
     queues: Option<WebhookOut>,
-    disabled: Vec<WebhookView>,
-    has_rejected: bool,
+    disabled: List<WebhookView>,
+    unresolved: Unresolved,
+    rejected: Count,
+    legend: Vec<StatusCount>,
+}
+
+/// The period's deliveries that have this status now.
+struct StatusCount {
+    status: DeliveryStatus,
+    count: Count,
 }
 
 impl Dashboard<'_> {
@@ -49,16 +63,19 @@ pub async fn show(visit: Visit<View>) -> Page {
     let Visit { service, by, frame, .. } = &visit;
     let (query, reader, few) = (frame.form.parse()?, by.grant()?, Paging::first(DISABLED_SHOWN));
     let filter = WebhookFilter { disabled_reason: Some(DisabledReason::ConsecutiveFailures), ..Default::default() };
-    let has_rejected = async {
-        let Ok(operator) = by.grant() else { return Ok(false) };
-        Ok(!service.list_rejected(&operator, &Paging::first(1)).await?.data.is_empty())
+    let rejected = async {
+        let Ok(operator) = by.grant() else { return Ok(Count::default()) };
+        service.count_rejected(&operator).await
     };
-    let (summary, health, disabled, has_rejected) = futures::try_join!(
+    let everyone = Owner::default();
+    let (summary, health, disabled, unresolved, rejected) = futures::try_join!(
         service.summary(by, &query),
         service.health(Some(by)),
         service.list_webhooks(&reader, &filter, &few),
-        has_rejected
+        service.unresolved(&reader, &everyone),
+        rejected
     )?;
+    let legend = try_join_all(LEGEND.map(|status| count_since(&visit, status, summary.totals.from))).await?;
     Ok(frame.show(Dashboard {
         frame,
         outcomes: Chart::of_outcomes(&summary.outcomes),
@@ -66,7 +83,15 @@ pub async fn show(visit: Visit<View>) -> Page {
         summary,
         degraded: health.status == HealthStatus::Degraded,
         queues: health.components.map(|components| components.webhook_out),
-        disabled: disabled.data,
-        has_rejected,
+        disabled,
+        unresolved,
+        rejected,
+        legend,
     }))
+}
+
+async fn count_since(visit: &Visit<View>, status: DeliveryStatus, from: Time) -> Answer<StatusCount> {
+    let from = Some(Moment { first: from, last: from });
+    let filter = RowFilter { status: Some(AnyStatus::Delivery(status)), from, ..RowFilter::default() };
+    Ok(StatusCount { status, count: visit.service.count_deliveries(&visit.by.grant()?, &filter).await? })
 }

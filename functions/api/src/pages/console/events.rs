@@ -5,11 +5,11 @@ use crate::pages::table::Table;
 use crate::pages::visit::{Page, Visit};
 use crate::pages::words::indented;
 use askama::Template;
-use futures::future::try_join_all;
 use hookledger_core::access::{Operate, View, ViewPayload};
+use hookledger_core::advice::WebhookStatus;
 use hookledger_core::id::RejectedId;
 use hookledger_wire::merchant_views::{Delivery, Endpoint};
-use hookledger_wire::queries::{Paging, SearchQuery, WebhookFilter};
+use hookledger_wire::queries::{Paging, SearchQuery};
 use hookledger_wire::requests::Redrive;
 use hookledger_wire::views::{EventSummary, EventView, List, NotRouted, RejectedView};
 use serde_json::value::to_raw_value;
@@ -22,6 +22,7 @@ pub fn add(table: &mut Table) {
     table.get("/event", event);
     table.get("/rejected", rejected);
     table.post("/rejected/{id}/redrive", redrive);
+    table.post("/rejected/{id}/discard", discard);
 }
 
 #[derive(Template)]
@@ -31,23 +32,26 @@ struct Search<'a> {
     deliveries: List<Delivery>,
     events: Vec<EventSummary>,
     endpoints: Vec<Endpoint>,
+    /// Why there is no delivery.
+    explanation: String,
 }
 
 async fn search(visit: Visit<View>) -> Page {
     let Visit { service, by, frame, .. } = &visit;
-    let mut page = Search { frame, deliveries: List::whole(Vec::new()), events: Vec::new(), endpoints: Vec::new() };
-    if frame.form.filled("q").is_some() {
-        let (query, paging) = frame.form.listing::<SearchQuery>()?;
-        let (reader, paging) = (by.grant()?, Paging { limit: Some(HITS_PER_PAGE), ..paging });
-        let found = service.search(by, &query, &paging).await?;
-        let details = try_join_all(found.data.iter().map(|hit| service.delivery(&reader, hit.delivery_id))).await?;
-        let as_merchant = WebhookFilter { merchant_id: Some(query.q), ..WebhookFilter::default() };
-        let owned = service.list_webhooks(&reader, &as_merchant, &Paging::default()).await?.data;
-        page.deliveries = List { data: details, next_cursor: found.next_cursor }.map(|detail| detail.delivery);
-        page.endpoints = found.webhooks.into_iter().chain(owned).map(|webhook| webhook.endpoint).collect();
-        page.events = found.events;
+    if frame.form.filled("q").is_none() {
+        let (events, endpoints, explanation) = Default::default();
+        return Ok(frame.show(Search { frame, deliveries: List::whole(Vec::new()), events, endpoints, explanation }));
     }
-    Ok(frame.show(page))
+    let (query, paging) = frame.form.listing::<SearchQuery>()?;
+    let found = service.search(by, &query, &Paging { limit: Some(HITS_PER_PAGE), ..paging }).await?;
+    let data = service.deliveries_by_id(by, found.data.iter().map(|hit| hit.delivery_id).collect()).await?;
+    Ok(frame.show(Search {
+        frame,
+        deliveries: List { data, next_cursor: found.next_cursor, searched_back_to: found.searched_back_to },
+        events: found.events,
+        endpoints: found.webhooks.into_iter().map(|webhook| webhook.endpoint).collect(),
+        explanation: found.explanation.unwrap_or_default(),
+    }))
 }
 
 #[derive(Template)]
@@ -92,4 +96,9 @@ async fn redrive(visit: Visit<Operate>) -> Page {
             Ok(frame.show(RedrivePage { frame: &frame, id }))
         }
     }
+}
+
+async fn discard(visit: Visit<Operate>) -> Page {
+    visit.service.discard_rejected(&visit.by, visit.id()?).await?;
+    visit.done("/rejected", Done::Discarded)
 }

@@ -1,10 +1,13 @@
 //! A delivery in full, its replay and approval, and the audit.
 
+use crate::pages::deliveries::{self, EventDetails};
 use crate::pages::frame::{Done, Frame};
+use crate::pages::table::Table;
+use crate::pages::version::{Aspect, Version};
 use crate::pages::visit::{Page, Visit};
-use crate::pages::{deliveries, table::Table, words::indented};
 use askama::Template;
 use hookledger_core::access::{Approve, Operate, ViewSafe};
+use hookledger_core::advice::Offer;
 use hookledger_core::audit::AuditEntry;
 use hookledger_core::replay_policy::{DAILY_CAP, Reason, Refusal};
 use hookledger_wire::merchant_views::{Delivery, DeliveryDetail};
@@ -17,6 +20,7 @@ pub fn add(table: &mut Table) {
     table.get("/deliveries/{id}/replay", replay_dialog::<Operate>);
     table.post("/deliveries/{id}/replay", replay);
     table.post("/deliveries/{id}/approve", approve);
+    table.get("/missed", deliveries::missed);
     table.get("/audit", audit);
 }
 
@@ -26,9 +30,7 @@ struct DeliveryPage<'a> {
     frame: &'a Frame,
     delivery: Delivery,
     attempts: Vec<Delivery>,
-    payload: Option<String>,
-    /// Of a CloudEvent, whose id alone may be ambiguous.
-    source: Option<String>,
+    event: EventDetails,
     /// For operators only.
     records: Option<(ForensicsView, List<AuditEntry>)>,
 }
@@ -37,13 +39,12 @@ async fn delivery(visit: Visit<ViewSafe>) -> Page {
     let (Visit { service, by, frame, .. }, id) = (&visit, visit.id()?);
     let DeliveryDetail { delivery, attempts } = service.delivery(by, id).await?;
     let event = deliveries::event(&visit).await?;
-    let (payload, source) = event.map(|event| (indented(event.data.get()), event.summary.source)).unzip();
     let newest = Paging::default();
     let records = match by.grant() {
         Ok(by) => Some(futures::try_join!(service.forensics(&by, id), service.audit_of_row(&by, id, &newest))?),
         Err(_) => None,
     };
-    Ok(frame.show(DeliveryPage { frame, delivery, attempts, payload, source: source.flatten(), records }))
+    Ok(frame.show(DeliveryPage { frame, delivery, attempts, event, records }))
 }
 
 #[derive(Template)]
@@ -59,9 +60,10 @@ impl ReplayDialog<'_> {
         self.outlook.refusal.as_ref()?.code.parse().ok()
     }
 
-    /// Nothing on the form can get past it.
-    fn is_blocked(&self) -> bool {
-        matches!(self.refusal(), Some(Refusal::EventExpired | Refusal::WebhookDisabled | Refusal::InProgress))
+    /// The refusal that nothing on the form can get past.
+    fn bar(&self) -> Option<&str> {
+        let barred = !self.delivery.offers(Offer::Replay);
+        self.outlook.refusal.as_ref().filter(|_| barred).map(|refusal| refusal.detail.as_str())
     }
 
     fn needs_approval(&self) -> bool {
@@ -73,6 +75,7 @@ async fn replay_dialog<P>(mut visit: Visit<P>) -> Page {
     let id = visit.id()?;
     let outlook = visit.service.replay_outlook(&visit.by.grant()?, id).await?;
     let delivery = visit.service.delivery(&visit.by.grant()?, id).await?.delivery;
+    visit.frame.bind(Version::of_replays(&delivery, &outlook));
     if visit.form().filled("reason").is_none() {
         // The one reason that attests no fix: an operator must choose to attest one.
         visit.frame.form.set("reason", Reason::default());
@@ -84,7 +87,7 @@ async fn replay(visit: Visit<Operate>) -> Page {
     let id = visit.id()?;
     let replayed = async {
         let request = ReplayRequest { trigger_source: Some("dashboard".into()), ..visit.form().parse()? };
-        Ok(visit.service.replay(&visit.by, id, request).await?)
+        visit.if_unchanged(Aspect::Replays, visit.service.replay(&visit.by, id, request)).await
     };
     match replayed.await {
         Ok(_) => visit.done(format!("/deliveries/{id}"), Done::Replayed),
@@ -98,9 +101,9 @@ async fn approve(visit: Visit<Approve>) -> Page {
         reason: visit.form().get("justification").into(),
         incident_id: visit.form().filled("incident_id").map(|id| Identifier(id.into())),
     };
-    match visit.service.approve(&visit.by, id, request).await {
+    match visit.if_unchanged(Aspect::Replays, visit.service.approve(&visit.by, id, request)).await {
         Ok(_) => visit.done(format!("/deliveries/{id}/replay"), Done::Approved),
-        Err(error) => replay_dialog(visit.refused(error.into())).await,
+        Err(failure) => replay_dialog(visit.refused(failure)).await,
     }
 }
 

@@ -1,6 +1,7 @@
 //! Webhooks as staff see them.
 
 use crate::pages::frame::{Done, Frame};
+use crate::pages::status::{self, Status};
 use crate::pages::visit::{Page, Visit};
 use crate::pages::{deliveries, table::Table, webhooks};
 use askama::Template;
@@ -36,16 +37,22 @@ async fn list(mut visit: Visit<ViewSafe>) -> Page {
 struct WebhookPage<'a> {
     frame: &'a Frame,
     endpoint: Endpoint,
+    status: Status,
     description: Option<String>,
     external_id: Option<String>,
     deliveries: List<Delivery>,
 }
 
 async fn show(mut visit: Visit<ViewSafe>) -> Page {
-    let WebhookView { endpoint, description, external_id, .. } = webhooks::named(&visit).await?;
+    if let Some(page) = status::page_if_absent(&mut visit).await? {
+        return Ok(page);
+    }
+    let webhook = webhooks::named(&visit).await?;
+    let status = Status::of(&mut visit, &webhook).await?;
+    let WebhookView { endpoint, description, external_id, .. } = webhook;
     let (description, external_id) = (description.flatten(), external_id.flatten());
     let deliveries = deliveries::filtered(&mut visit, Some(endpoint.id)).await;
-    Ok(visit.frame.show(WebhookPage { frame: &visit.frame, endpoint, description, external_id, deliveries }))
+    Ok(visit.frame.show(WebhookPage { frame: &visit.frame, endpoint, status, description, external_id, deliveries }))
 }
 
 async fn delete(visit: Visit<Operate>) -> Page {
