@@ -119,7 +119,7 @@ async fn a_fourth_replay_waits_for_an_incident_owner() {
     b.fill("Key", &format!("{}{ENTER}", owner.key.unwrap())).await;
     b.fill("Reason for the approval", "The merchant deployed the new secret").await;
     b.click("Approve one replay").await;
-    b.sees("One more replay is approved").await;
+    b.sees("One more replay was approved").await;
 
     b.sign_in("/console", &operator).await;
     b.open(&dialog).await;

@@ -163,6 +163,20 @@ async fn an_endpoint_that_fails_every_attempt_is_not_shown_as_active() {
 }
 
 #[tokio::test]
+async fn a_flood_of_retries_is_counted_only_so_far_and_raises_no_other_alarm() {
+    let w = World::start().await;
+    let hook = w.hook("m").await;
+    w.receiver.statuses("/m", &[503]);
+    w.publish_many("m", 410).await;
+    w.settle().await;
+    let links = counted_links(&Visitor::admin(&w).await.get(&format!("/console/webhooks/{}", hook.id)).await);
+    assert!(
+        matches!(&links[..], [(list, number)] if list.ends_with("retry_scheduled") && number == "100+"),
+        "{links:?}"
+    );
+}
+
+#[tokio::test]
 async fn missed_events_are_listed_and_remembered_after_activation() {
     let w = World::start().await;
     let hook = w.hook(MERCHANT).await;

@@ -85,8 +85,18 @@ pub struct Unresolved {
 }
 
 impl Unresolved {
+    fn failures(&self) -> [Count; 3] {
+        [self.retry_scheduled, self.failed, self.undeliverable]
+    }
+
     pub fn has_failures(&self) -> bool {
-        [self.retry_scheduled, self.failed, self.undeliverable].iter().any(|count| !count.is_zero())
+        self.failures().iter().any(|count| !count.is_zero())
+    }
+
+    /// Whether one of the counts of failures is worth showing. "0+" is not, when failures of another status have
+    /// filled the stretch that was counted.
+    pub fn is_telling(&self, count: Count) -> bool {
+        count.count > 0 || count.more && self.failures().iter().all(|other| other.count < Count::MAX)
     }
 
     pub fn is_empty(&self) -> bool {

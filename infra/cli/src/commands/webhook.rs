@@ -12,9 +12,10 @@ use hookledger_core::{id::WebhookId, webhook::DisabledReason};
 use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 
-pub const COLUMNS: &str =
-    "id merchant=merchant_id url events active=is_actived failures=consecutive_failures disabled_reason";
+pub const COLUMNS: &str = "id merchant=merchant_id url events active=is_actived failures=consecutive_failures \
+                           failing_since disabled_reason";
 const FIELDS: &str = "id merchant_id merchant_name url events active=is_actived disabled_reason disabled_at \
+                      disabled_by disabled_by_name old_secret_signs_until \
                       consecutive_failures failing_since description external_id client_error_retries \
                       honor_retry_after body rate_limit filter headers oauth2 legacy_signature created_at updated_at secret";
 const SHOWN_ONCE: &str = "Give the secret to the subscriber now: it is not shown again.";
@@ -134,7 +135,7 @@ impl Command {
             Self::Disable { id } => out.details(&switch(api, id, false).await?, FIELDS),
             Self::Test(test) => {
                 let result = api.post(&format!("/webhook/{}/test", test.id), &test).await?;
-                let shown = out.details(&result, "ok response_code latency_ms error_class");
+                let shown = out.details(&result, "ok response_code latency_ms error_class cause");
                 ensure!(result.value["ok"] == true, "the test failed: {}", cell(&result.value["error_class"]));
                 shown
             }
