@@ -171,6 +171,22 @@ async fn a_kept_connection_that_closes_is_reported_and_the_other_kept_ones_are_n
 }
 
 #[tokio::test]
+async fn the_next_attempt_follows_a_stale_connection_at_once() {
+    let (w, (address, bodies)) = (World::start().await, dropping_kept_connections(OK, false).await);
+    w.hook_with("m", json!({"url": format!("http://{address}/")})).await;
+    // On a busy machine, the connection may have been idle for too long to be kept.
+    for deliveries in 1..10 {
+        let row = w.row(&w.deliver("m").await).await;
+        assert_eq!(row["status"], "success");
+        if let [.., dropped, next] = &bodies.lock()[deliveries - 1..] {
+            let attempt = |body: &[u8]| serde_json::from_slice::<Value>(body).unwrap()["attempt"].clone();
+            return assert_eq!([attempt(dropped), attempt(next)], [1, 2]);
+        }
+    }
+    panic!("no connection was kept");
+}
+
+#[tokio::test]
 async fn a_new_connection_that_closes_is_not_stale() {
     let result = post(&transport(&[], None), &format!("http://{}/", answering("").await)).await;
     assert_eq!(result, Err((ErrorClass::Connection, None)));

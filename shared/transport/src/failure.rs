@@ -61,15 +61,15 @@ fn sources<E: Error + 'static>(error: &reqwest::Error) -> impl Iterator<Item = &
 }
 
 fn tls_failure(error: &rustls::Error) -> Failure {
-    // The variant's name, without the host names that its fields hold.
-    let name = format!("{error:?}");
-    let name = name.split([' ', '{']).next().unwrap_or_default().trim_end_matches(')').replace('(', ": ");
-    let cause = tls_cause(error);
-    let detail = match cause {
-        Some(cause) => format!("{} ({name})", cause.explanation()),
-        None => format!("TLS failed: {name}"),
-    };
-    Failure::Theirs { class: ErrorClass::Tls, cause, detail }
+    match tls_cause(error) {
+        cause @ (None | Some(Cause::CertificateInvalid)) => {
+            // Our own words say too little here, so give the variant's name, without the host names in its fields.
+            let name = format!("{error:?}");
+            let name = name.split([' ', '{']).next().unwrap_or_default().trim_end_matches(')').replace('(', ": ");
+            Failure::Theirs { class: ErrorClass::Tls, cause, detail: format!("TLS failed: {name}") }
+        }
+        Some(cause) => Failure::because(ErrorClass::Tls, cause),
+    }
 }
 
 fn tls_cause(error: &rustls::Error) -> Option<Cause> {
