@@ -1,11 +1,14 @@
 //! The fault simulation: the real handlers on virtual time, with a fault possible at every AWS call.
 //!
-//! `SEEDS=0..10000` chooses the seeds. A seed fixes the scenario and the dice; identifiers stay random.
+//! `SEEDS=0..10000` chooses the seeds. A seed fixes everything: the scenario, the faults, the identifiers and the time.
 
+mod actions;
 mod check;
+mod run;
 mod sabotage;
 mod scenario;
 mod subscribers;
+mod weather;
 
 use hookledger_tests::faults::Fault;
 use sabotage::Safeguard;
@@ -14,22 +17,26 @@ use std::collections::BTreeMap;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 struct Totals {
     events: usize,
     rows: usize,
     posts: usize,
     replays: usize,
-    deactivations: usize,
+    interruptions: usize,
+    /// Audit entries by action, which shows what took part.
+    audited: BTreeMap<String, usize>,
     faults: BTreeMap<Fault, usize>,
+    /// Of every call, POST and ledger entry so far, with its time.
+    digest: u64,
 }
 
 fn simulate(seed: u64, without: Option<Safeguard>, totals: &mut Totals) -> anyhow::Result<()> {
+    hookledger_core::id::seeded::start(seed);
+    // The SDK's own source of jitter.
+    fastrand::seed(seed);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
-    runtime.block_on(async {
-        let run = scenario::Run::play(seed, without).await?;
-        check::all(&run, totals).await
-    })
+    runtime.block_on(scenario::play(seed, without, totals))
 }
 
 #[test]
@@ -46,6 +53,18 @@ fn nothing_is_lost_or_repeated_under_faults() {
     println!("seeds {seeds}: {totals:?}");
     assert_eq!(failures, [0u64; 0]);
     assert!(totals.faults.len() > 8 && totals.posts > 0, "the runs met too few faults to mean anything");
+}
+
+#[test]
+fn a_seed_repeats_exactly() {
+    let run = |seed| {
+        let mut totals = Totals::default();
+        simulate(seed, None, &mut totals).unwrap();
+        totals
+    };
+    let first = [5, 6, 7].map(run);
+    assert_eq!([7, 6, 5].map(run).into_iter().rev().collect::<Vec<_>>(), first);
+    assert_ne!(first[0].digest, first[1].digest);
 }
 
 #[test]

@@ -28,12 +28,14 @@ pub enum Fault {
     WakeUpLate,
     /// The call takes a while, so that others overtake it.
     Slow,
+    /// The call is applied, and its reply comes after the SDK has given up on it.
+    Stalled,
     DiedBefore,
     DiedAfter,
 }
 
 impl Fault {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::FailedBefore,
         Self::AppliedButFailed,
         Self::ReplyLost,
@@ -45,6 +47,7 @@ impl Fault {
         Self::WakeUpLost,
         Self::WakeUpLate,
         Self::Slow,
+        Self::Stalled,
         Self::DiedBefore,
         Self::DiedAfter,
     ];
@@ -75,6 +78,10 @@ impl Fault {
                 } else {
                     Err(if self == Self::DiedAfter { Lost::Function } else { Lost::Connection })
                 };
+            }
+            (Self::Stalled, _) => {
+                cloud.handle(&call).await;
+                std::future::pending().await
             }
             (Self::Slow, _) => {
                 tokio::time::sleep(Duration::from_millis(900)).await;

@@ -8,7 +8,9 @@ use tracing::Instrument;
 
 pub async fn handle(service: &Service, event: LambdaEvent<SqsEvent>) -> Result<SqsBatchResponse, Error> {
     let messages = lambda::messages(event.payload);
-    let redeliver =
-        service.deliver(&messages, &lambda::invocation(&event.context)).instrument(lambda::span(&event.context)).await;
+    let redeliver = service
+        .deliver(&messages, &lambda::invocation(&event.context, service.now()))
+        .instrument(lambda::span(&event.context))
+        .await;
     Ok(lambda::batch_response(redeliver))
 }

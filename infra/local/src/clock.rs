@@ -6,6 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 use tokio::time::Instant;
 
+/// The start of 2030.
+const SIMULATIONS_BEGIN_MS: u64 = 1_893_456_000_000;
+
 pub struct MovableClock {
     /// Set in a simulation, where time passes as tokio says.
     simulated_from: Option<(Time, Instant)>,
@@ -14,7 +17,10 @@ pub struct MovableClock {
 
 impl MovableClock {
     pub fn new(offset_ms: u64, simulated: bool) -> Self {
-        Self { simulated_from: simulated.then(|| (SystemClock.now(), Instant::now())), offset_ms: offset_ms.into() }
+        Self {
+            simulated_from: simulated.then(|| (Time::from_millis(SIMULATIONS_BEGIN_MS), Instant::now())),
+            offset_ms: offset_ms.into(),
+        }
     }
 
     /// Returns the whole offset, in milliseconds.

@@ -12,6 +12,7 @@ use aws_types::SdkConfig;
 use bytes::Bytes;
 use hookledger_runtime::aws;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tokio::sync::Notify;
 
 /// A call that brought no reply.
@@ -87,7 +88,8 @@ impl HttpConnector for Connector {
 pub(crate) fn sdk_config(caller: Option<Function>, network: Arc<dyn Network>, cloud: Arc<Cloud>) -> SdkConfig {
     let endpoint = cloud.endpoint.clone();
     let client = aws::client_of(Connector { caller, network, cloud });
-    aws::config(REGION.into(), Credentials::new("local", "local", None, None, "local"), client)
-        .endpoint_url(endpoint)
-        .build()
+    // The SDK keeps one budget of retries for each region in a process. On Lambda, no two functions share one.
+    static CLIENTS: AtomicUsize = AtomicUsize::new(0);
+    let region = caller.map_or(REGION.into(), |_| format!("local-{}", CLIENTS.fetch_add(1, Relaxed)));
+    aws::config(region, Credentials::new("local", "local", None, None, "local"), client).endpoint_url(endpoint).build()
 }

@@ -83,6 +83,7 @@ impl Mapping {
                         std::future::pending().await
                     };
                     tokio::select! {
+                        biased;
                         result = this.invoke(&stack, batch) => result,
                         never = age => never,
                     }

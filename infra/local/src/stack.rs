@@ -15,7 +15,7 @@ use hookledger_core::access::{Actor, ApiKey, Role};
 use hookledger_core::id::Uid;
 use hookledger_core::time::{DAY, MINUTE};
 use hookledger_runtime::{Settings, Wiring};
-use hookledger_service::{Clock, Service, SystemClock};
+use hookledger_service::Service;
 use hookledger_transport::{HttpTransport, Lookup, SystemLookup, Transport, tls_config};
 use hookledger_wire::requests::NewKey;
 use std::net::Ipv4Addr;
@@ -212,9 +212,9 @@ impl Stack {
     pub async fn invoke(&self, function: Function, event: Vec<u8>, hops: u8) -> Result<Vec<u8>> {
         let limit = Duration::from_secs(number(&self.template.function(function)["Timeout"])?);
         let mut context = lambda_runtime::Context::default();
-        (context.request_id, context.deadline) = (new_message_id(), (SystemClock.now() + limit).millis());
+        (context.request_id, context.deadline) = (new_message_id(), (self.cloud.now() + limit).millis());
         context.xray_trace_id =
-            Some(format!("Root=1-{:08x}-{:024x}", SystemClock.now().seconds(), rand::random::<u128>() >> 32));
+            Some(format!("Root=1-{:08x}-{:024x}", self.cloud.now().seconds(), Uid::random().number() >> 32));
         {
             let mut usage = self.cloud.meter.usage();
             usage.invocations += 1;

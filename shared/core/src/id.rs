@@ -17,7 +17,12 @@ impl Uid {
     pub const MIN: Self = Self(0);
     pub const MAX: Self = Self(u128::MAX);
 
+    /// The one source of chance outside of cryptography, so that a simulation can repeat itself.
     pub fn random() -> Self {
+        #[cfg(feature = "seeded-ids")]
+        if let Some(seeded) = seeded::next() {
+            return seeded;
+        }
         Self(rand::random())
     }
 
@@ -55,8 +60,29 @@ impl Uid {
         (self.0 as u32 % u32::from(count.max(1))) as u8
     }
 
+    pub fn number(self) -> u128 {
+        self.0
+    }
+
     pub fn bytes(self) -> [u8; 16] {
         self.0.to_be_bytes()
+    }
+}
+
+#[cfg(feature = "seeded-ids")]
+pub mod seeded {
+    use rand::{RngExt, SeedableRng, rngs::StdRng};
+    use std::cell::RefCell;
+
+    thread_local!(static DICE: RefCell<Option<StdRng>> = const { RefCell::new(None) });
+
+    /// From now on, this thread's random identifiers follow from `seed`.
+    pub fn start(seed: u64) {
+        DICE.set(Some(StdRng::seed_from_u64(seed)));
+    }
+
+    pub(super) fn next() -> Option<super::Uid> {
+        DICE.with_borrow_mut(|dice| Some(super::Uid(dice.as_mut()?.random())))
     }
 }
 

@@ -6,8 +6,8 @@ use hookledger_service::{Clock, Invocation, Received, Redeliver, SystemClock};
 use lambda_runtime::Context;
 use tokio::time::Instant;
 
-pub fn invocation(context: &Context) -> Invocation {
-    let left = Time::from_millis(context.deadline).since(SystemClock.now());
+pub fn invocation(context: &Context, now: Time) -> Invocation {
+    let left = Time::from_millis(context.deadline).since(now);
     Invocation {
         request_id: context.request_id.clone(),
         trace_id: context.xray_trace_id.clone(),

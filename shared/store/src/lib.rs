@@ -22,6 +22,7 @@ pub use write::{Absence, Write, Written};
 
 use aws_sdk_dynamodb::error::DisplayErrorContext;
 use document::Table;
+use hookledger_core::id::Uid;
 use std::time::Duration;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -78,6 +79,7 @@ pub const MAX_ROUNDS: u32 = 24;
 /// Waits before the `round`th try, with jitter so that rivals separate.
 pub async fn pause(round: u32) {
     if round > 0 {
-        tokio::time::sleep(Duration::from_millis(rand::random_range(0..4 << round.min(6)))).await;
+        let millis = Uid::random().number() as u64 % (4 << round.min(6));
+        tokio::time::sleep(Duration::from_millis(millis)).await;
     }
 }

@@ -80,7 +80,7 @@ impl Store {
         let wanted = limit + 1;
         let share = wanted.min(2 * wanted / shelves.len().max(1) + 2);
         let rank = |order: Uid| {
-            if window.newest_first { !u128::from_be_bytes(order.bytes()) } else { u128::from_be_bytes(order.bytes()) }
+            if window.newest_first { !order.number() } else { order.number() }
         };
 
         let heads = self.query_each(shelves.iter().map(|shelf| (shelf, window)).collect(), share).await?;

@@ -6,6 +6,7 @@ use crate::item::{self, Attributes, FORMAT_VERSION, Item};
 use crate::{MAX_ROUNDS, Result, Store, StoreError, pause};
 use aws_sdk_dynamodb::types::{AttributeValue, BatchStatementRequest, ParameterizedStatement};
 use futures::{StreamExt, future::BoxFuture, stream};
+use hookledger_core::id::Uid;
 use std::fmt::Write as _;
 
 const MAX_STATEMENTS: usize = 25;
@@ -40,7 +41,7 @@ pub enum Written {
 impl Write {
     /// `change` takes the attributes that every write sets.
     fn new(document: &impl Document, change: impl FnOnce(Attributes) -> Change) -> Self {
-        let stamp = format!("{:016x}", rand::random::<u64>());
+        let stamp = format!("{:016x}", Uid::random().number() as u64);
         let content = vec![("s", AttributeValue::S(stamp.clone())), ("d", item::encode(document))];
         Self { key: document.key(), stamp, change: change(content) }
     }

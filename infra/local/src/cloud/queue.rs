@@ -8,7 +8,7 @@ use hookledger_core::time::Time;
 use hookledger_service::Clock;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::{sync::Arc, time::Duration};
 use tokio::sync::Notify;
 
@@ -148,7 +148,7 @@ impl Queue {
 }
 
 pub struct Queues {
-    queues: HashMap<String, Queue>,
+    queues: BTreeMap<String, Queue>,
     disk: Arc<Disk>,
     clock: Arc<MovableClock>,
 }
@@ -156,7 +156,7 @@ pub struct Queues {
 impl Queues {
     /// Messages that were in flight when the process died are ready again.
     pub(super) fn open(template: &Template, disk: Arc<Disk>, clock: Arc<MovableClock>) -> Result<Self> {
-        let mut queues = HashMap::new();
+        let mut queues = BTreeMap::new();
         for (id, properties) in template.of_type("AWS::SQS::Queue") {
             let redrive = match &properties["RedrivePolicy"]["deadLetterTargetArn"].as_str() {
                 Some(target) => {
@@ -287,6 +287,6 @@ impl Queues {
 }
 
 pub(crate) fn new_message_id() -> String {
-    let hex = format!("{:032x}", rand::random::<u128>());
+    let hex = format!("{:032x}", hookledger_core::id::Uid::random().number());
     format!("{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])
 }

@@ -4,7 +4,6 @@ use super::load::{Intent, Outgoing, WakeUp, Woken};
 use super::settle::FollowUp;
 use super::{Run, Webhooks};
 use crate::Service;
-use crate::error::reported;
 use hookledger_core::dispatch::Dispatch;
 use hookledger_core::id::Uid;
 use hookledger_core::time::Time;
@@ -94,12 +93,13 @@ impl Service {
             rows.push(row);
         }
 
-        let (token, now) = (Uid::random(), self.now());
-        let results = self.store.update_all(rows, |at, row| claims[at].apply(row, token, now)).await;
+        // A claim that got no answer may have been applied. Left at that, it would cost an attempt.
+        let token = Uid::random();
+        let results = self.update_in_time(rows, |at, row| claims[at].apply(row, token, self.now()), run).await;
 
-        let mut claimed = Claimed::default();
+        let (mut claimed, now) = (Claimed::default(), self.now());
         for (claim, result) in claims.into_iter().zip(results) {
-            let Some(row) = reported(result) else {
+            let Some(row) = result else {
                 run.bring_back(claim.wake_up.wake.row_id());
                 continue;
             };

@@ -14,14 +14,14 @@ use hookledger_core::rate_limit::Window;
 use hookledger_core::time::Time;
 use hookledger_core::transition::Report;
 use hookledger_queue::Wake;
-use hookledger_store::pause;
 use std::{collections::BTreeMap, time::Duration};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
 /// How long a result waits for others, to be written with them.
 const LINGER: Duration = Duration::from_millis(15);
-const TIME_TO_WRITE: Duration = Duration::from_secs(1);
+/// The POST at its slowest, and the write of its result.
+const TIME_TO_POST: Duration = Duration::from_secs(14);
 /// How long a failure waits to learn whether its webhook is still active.
 const TIME_TO_READ: Duration = Duration::from_secs(2);
 
@@ -34,7 +34,7 @@ enum Ending {
     Posted(Report),
     /// Nothing left, because the rate limit's window had closed.
     TooLate(Window),
-    /// Nothing left, for a fault of ours.
+    /// Nothing left, for a fault of ours or for want of time.
     NotSent,
 }
 
@@ -97,6 +97,9 @@ impl Service {
                 return Attempted { lease, ending: Ending::TooLate(window) };
             }
         }
+        if !run.invocation.has(TIME_TO_POST) {
+            return Attempted { lease, ending: Ending::NotSent };
+        }
         let ending = match reported(self.post(signed, row.manual.open.is_some()).await) {
             Some(mut report) => {
                 report.evidence.request_id = Some(run.invocation.request_id.clone());
@@ -136,28 +139,20 @@ impl Service {
         webhooks
     }
 
-    /// A result that is not written means another POST, so this keeps trying for as long as there is time.
+    /// A result that is not written means another POST.
     async fn write_results(&self, attempts: &[Attempted], webhooks: &Webhooks, run: &Run<'_>) -> Vec<FollowUp> {
-        let (mut open, mut finished): (Vec<_>, _) = (attempts.iter().collect(), Vec::new());
-        for round in 0.. {
-            let rows = open.iter().map(|attempted| attempted.lease.row.clone()).collect();
-            let results = self.store.update_all(rows, |at, row| open[at].apply(row, webhooks, self.now())).await;
-            for (attempted, result) in std::mem::take(&mut open).into_iter().zip(results) {
-                match (reported(result), &attempted.ending) {
-                    (None, _) => open.push(attempted),
-                    (Some(row), Ending::NotSent) => run.bring_back([row.id]),
-                    (Some(row), _) => {
-                        run.note_attempt(&row, attempted.lease.row.attempts);
-                        finished.push(FollowUp { wake: row.wake_at().map(|at| Wake::row(&row, at)), row });
-                    }
+        let rows = attempts.iter().map(|attempted| attempted.lease.row.clone()).collect();
+        let written = self.update_in_time(rows, |at, row| attempts[at].apply(row, webhooks, self.now()), run).await;
+        let mut finished = Vec::new();
+        for (Attempted { lease, ending }, row) in attempts.iter().zip(written) {
+            match (row, ending) {
+                (None, _) | (_, Ending::NotSent) => run.bring_back([lease.row.id]),
+                (Some(row), _) => {
+                    run.note_attempt(&row, lease.row.attempts);
+                    finished.push(FollowUp { wake: row.wake_at().map(|at| Wake::row(&row, at)), row });
                 }
             }
-            if open.is_empty() || !run.invocation.has(TIME_TO_WRITE) {
-                break;
-            }
-            pause(round + 2).await;
         }
-        run.bring_back(open.iter().map(|attempted| attempted.lease.row.id));
         finished
     }
 

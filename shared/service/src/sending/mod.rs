@@ -26,10 +26,13 @@ use hookledger_core::dispatch::{DeliveryStatus, Dispatch};
 use hookledger_core::id::{DispatchId, WebhookId};
 use hookledger_core::tally::Tally;
 use hookledger_core::webhook::Webhook;
-use hookledger_store::Stored;
+use hookledger_store::{StoreError, Stored, pause};
 use load::{WakeUps, Woken};
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
+
+const TIME_TO_WRITE: Duration = Duration::from_secs(1);
 
 type Webhooks = BTreeMap<WebhookId, Stored<Webhook>>;
 
@@ -97,6 +100,30 @@ impl Service {
         }
         let claimed = self.claim(group, webhooks, run).await;
         join(self.follow_up(claimed.passed_over, webhooks, run), self.send(claimed.leases, webhooks, run)).await;
+    }
+
+    /// As [`hookledger_store::Store::update_all`], but tries the writes that fail again, for as long as there is time.
+    async fn update_in_time(
+        &self,
+        rows: Vec<Stored<Dispatch>>,
+        mut change: impl FnMut(usize, &mut Dispatch) -> bool,
+        run: &Run<'_>,
+    ) -> Vec<Option<Stored<Dispatch>>> {
+        let (mut updated, mut open): (_, Vec<_>) = (vec![None; rows.len()], (0..rows.len()).collect());
+        for round in 2.. {
+            let tried = std::mem::take(&mut open);
+            let again = tried.iter().map(|at| rows[*at].clone()).collect();
+            let results = self.store.update_all(again, |nth, row| change(tried[nth], row)).await;
+            for (at, result) in tried.into_iter().zip(results) {
+                open.extend(matches!(result, Err(StoreError::Throttled(_) | StoreError::Unavailable(_))).then_some(at));
+                updated[at] = reported(result);
+            }
+            if open.is_empty() || !run.invocation.has(TIME_TO_WRITE) {
+                break;
+            }
+            pause(round).await;
+        }
+        updated
     }
 
     async fn publish_counters(&self, attempts: Tally) {
