@@ -1,11 +1,14 @@
 //! The benchmarks. `docs/performance.md` has their figures and their method.
 
+mod cgroup;
 mod delivery;
 mod footprint;
+mod heavy;
 mod host;
 mod ledger;
 mod processes;
 mod rig;
+mod worst;
 
 use clap::{Parser, ValueEnum};
 use rig::{Hosting, Rig, Setup};
@@ -21,6 +24,7 @@ enum Part {
     Footprint,
     Ledger,
     Backlog,
+    Worst,
 }
 
 #[derive(Parser)]
@@ -58,6 +62,7 @@ async fn run(args: Args) -> anyhow::Result<()> {
             Part::Footprint => footprint::run().await?,
             Part::Ledger => ledger::reads_and_recovery().await?,
             Part::Backlog => ledger::rate_limited_backlog().await?,
+            Part::Worst => worst::run().await?,
         }
     }
     Ok(())

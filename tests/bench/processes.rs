@@ -1,5 +1,6 @@
 //! Runs the real function binaries as Lambda does: one invocation at a time in each process, over the runtime API.
 
+use crate::cgroup::Confinement;
 use anyhow::{Context as _, Result, bail};
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, Path, State};
@@ -11,14 +12,15 @@ use lambda_runtime::Context;
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
-use std::{path::PathBuf, process::Stdio, time::Duration};
+use std::{path::PathBuf, process::Stdio};
+use std::time::{Duration, Instant};
 use tokio::process::{Child, Command};
 use tokio::sync::{Mutex as AsyncMutex, mpsc};
 
 const API: &str = "/2018-06-01/runtime/invocation";
 
 struct Process {
-    _child: Child,
+    child: Child,
     events: mpsc::Sender<Response<Body>>,
     answers: mpsc::Receiver<(String, Bytes)>,
 }
@@ -28,6 +30,19 @@ pub struct Processes {
     pub environment: OnceLock<BTreeMap<String, String>>,
     idle: Mutex<HashMap<Function, Vec<Process>>>,
     pids: Mutex<Vec<(Function, u32)>>,
+    /// The memory of each function, in MB, while new processes are to be confined to it.
+    memory_limits: Mutex<HashMap<Function, u64>>,
+    confinements: Mutex<Vec<Confinement>>,
+    extremes: Mutex<HashMap<Function, Extremes>>,
+}
+
+/// The worst of a function's invocations.
+#[derive(Clone, Copy, Default)]
+pub struct Extremes {
+    pub slowest: Duration,
+    pub peak_mib: f64,
+    /// Those that failed, were killed or timed out.
+    pub unfinished: usize,
 }
 
 pub fn binary(name: &str) -> Result<PathBuf> {
@@ -72,6 +87,23 @@ impl Processes {
         self.idle.lock().clear();
     }
 
+    /// The next invocations are cold, and run within `memory_limits`.
+    pub async fn restart(&self, memory_limits: HashMap<Function, u64>) -> Result<()> {
+        let idle: Vec<_> = self.idle.lock().drain().flat_map(|(_, processes)| processes).collect();
+        for mut process in idle {
+            process.child.kill().await?;
+        }
+        self.confinements.lock().clear();
+        self.extremes.lock().clear();
+        *self.memory_limits.lock() = memory_limits;
+        Ok(())
+    }
+
+    /// Since the last restart.
+    pub fn extremes(&self, function: Function) -> Option<Extremes> {
+        self.extremes.lock().get(&function).copied()
+    }
+
     async fn start(&self, function: Function) -> Result<Process> {
         let ((events, next_event), (answer, answers)) = (mpsc::channel(1), mpsc::channel(1));
         let next_event = Arc::new(AsyncMutex::new(next_event));
@@ -99,15 +131,20 @@ impl Processes {
             .kill_on_drop(true)
             .spawn()?;
         self.pids.lock().extend(child.id().map(|pid| (function, pid)));
+        if let (Some(pid), Some(memory_mb)) = (child.id(), self.memory_limits.lock().get(&function)) {
+            self.confinements.lock().push(Confinement::of(pid, *memory_mb)?);
+        }
         let server = axum::serve(listener.tap_io(|connection| drop(connection.set_nodelay(true))), runtime_api);
         tokio::spawn(server.with_graceful_shutdown(async move { answer.closed().await }).into_future());
-        Ok(Process { _child: child, events, answers })
+        Ok(Process { child, events, answers })
     }
 }
 
 #[async_trait::async_trait]
 impl Runner for Processes {
     async fn invoke(&self, function: Function, event: Vec<u8>, context: Context) -> Result<Vec<u8>> {
+        let began = Instant::now();
+        self.extremes.lock().entry(function).or_default().unfinished += 1;
         let warm = self.idle.lock().entry(function).or_default().pop();
         let mut process = match warm {
             Some(process) => process,
@@ -120,6 +157,14 @@ impl Runner for Processes {
             .header("lambda-runtime-invoked-function-arn", "arn:aws:lambda:us-east-1:000000000000:function:local");
         process.events.send(invocation.body(event.into())?).await.ok().context("the runtime API has ended")?;
         let (kind, body) = process.answers.recv().await.context("the runtime API has ended")?;
+        if let Some(extremes) = self.extremes.lock().get_mut(&function) {
+            extremes.slowest = extremes.slowest.max(began.elapsed());
+            extremes.unfinished -= usize::from(kind == "response");
+            // Reading it for each invocation would weigh on the other benchmarks.
+            if !self.memory_limits.lock().is_empty() {
+                extremes.peak_mib = extremes.peak_mib.max(process.child.id().and_then(peak_mib).unwrap_or_default());
+            }
+        }
         self.idle.lock().entry(function).or_default().push(process);
         if kind != "response" {
             bail!("{}", String::from_utf8_lossy(&body));

@@ -115,7 +115,7 @@ impl Rig {
                 self.api.http.post(&self.stack.cloud.endpoint).header("x-amz-target", "AmazonSQS.SendMessageBatch");
             request.json(&json!({"QueueUrl": self.stack.ingest_queue_url(), "Entries": entries}))
         };
-        self.send_all(events.chunks((1_000_000 / events[0].len()).min(10)).map(request), 4).await
+        self.send_all(events.chunks((1_000_000 / events[0].len()).clamp(1, 10)).map(request), 4).await
     }
 
     async fn send_all(&self, requests: impl Iterator<Item = reqwest::RequestBuilder>, at_once: usize) -> Result<()> {
@@ -165,6 +165,15 @@ async fn answer(
         "/token" => return Ok(http::Response::new(r#"{"access_token":"t"}"#.into())),
         "/hang" => std::future::pending().await,
         "/gone" => 410,
+        "/verbose" => {
+            let headers = (0..90).map(|_| (hookledger_tests::filler(128), hookledger_tests::filler(128)));
+            let response = headers.fold(http::Response::builder(), |response, (name, value)| response.header(name, value));
+            return Ok(response.status(503).body(hookledger_tests::filler(64 * 1024).into()).expect("it is valid"));
+        }
+        "/last-moment" => {
+            tokio::time::sleep(Duration::from_secs(8)).await;
+            200
+        }
         "/flaky" if rand::random_bool(0.3) && json()["attempt"] != 5 => 503,
         _ => 200,
     };

@@ -223,11 +223,13 @@ impl Stack {
         let killed = Arc::new(Notify::new());
         let running = RUNNING
             .scope(Running { hops: hops + 1, killed: killed.clone() }, self.runner.invoke(function, event, context));
-        tokio::select! {
+        let answer = tokio::select! {
             biased;
             () = killed.notified() => Err(anyhow!("the {function} function was killed")),
             result = timeout(limit, BILLED_TO.scope(self.cloud.clone(), running)) => result.with_context(|| format!("the {function} function timed out"))?,
-        }
+        }?;
+        anyhow::ensure!(answer.len() <= hookledger_api::MAX_BODY_BYTES, "the {function} function's answer is larger than Lambda's 6 MB");
+        Ok(answer)
     }
 
     pub async fn sweep(&self) -> Result<()> {

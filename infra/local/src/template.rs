@@ -39,6 +39,10 @@ impl Template {
         Ok(Self { resources, environment, outputs: scope.evaluate(&SOURCE["Outputs"])? })
     }
 
+    pub fn memory_mb(&self, function: Function) -> Result<u64> {
+        number(self.function(function).get("MemorySize").unwrap_or(&SOURCE["Globals"]["Function"]["MemorySize"]))
+    }
+
     pub fn function(&self, function: Function) -> &Value {
         &self.resources[&format!("{function}Function")]["Properties"]
     }
