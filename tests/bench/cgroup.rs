@@ -20,7 +20,11 @@ impl Confinement {
         } else {
             let cpu = [("cpu.cfs_period_us", PERIOD_MICROS.to_string()), ("cpu.cfs_quota_us", quota.to_string())];
             groups.join(own_group("cpu")?, pid, cpu)?;
-            groups.join(own_group("memory")?, pid, [("memory.limit_in_bytes", bytes), ("memory.swappiness", "0".into())])?;
+            groups.join(
+                own_group("memory")?,
+                pid,
+                [("memory.limit_in_bytes", bytes), ("memory.swappiness", "0".into())],
+            )?;
         }
         Ok(groups)
     }

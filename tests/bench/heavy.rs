@@ -33,7 +33,10 @@ pub fn pairs() -> Vec<Pair> {
     vec![
         Pair {
             name: "words in any case",
-            filter: largest(MAX_FILTER_BYTES, |count| json!({"a": [{"anything-but": {"equals-ignore-case": words(count)}}]})),
+            filter: largest(
+                MAX_FILTER_BYTES,
+                |count| json!({"a": [{"anything-but": {"equals-ignore-case": words(count)}}]}),
+            ),
             payload: many_words.clone(),
         },
         Pair { name: "wildcards", filter: json!({"a": wildcards}), payload: many_words },

@@ -12,8 +12,8 @@ use lambda_runtime::Context;
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
-use std::{path::PathBuf, process::Stdio};
 use std::time::{Duration, Instant};
+use std::{path::PathBuf, process::Stdio};
 use tokio::process::{Child, Command};
 use tokio::sync::{Mutex as AsyncMutex, mpsc};
 

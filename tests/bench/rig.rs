@@ -167,7 +167,8 @@ async fn answer(
         "/gone" => 410,
         "/verbose" => {
             let headers = (0..90).map(|_| (hookledger_tests::filler(128), hookledger_tests::filler(128)));
-            let response = headers.fold(http::Response::builder(), |response, (name, value)| response.header(name, value));
+            let response =
+                headers.fold(http::Response::builder(), |response, (name, value)| response.header(name, value));
             return Ok(response.status(503).body(hookledger_tests::filler(64 * 1024).into()).expect("it is valid"));
         }
         "/last-moment" => {

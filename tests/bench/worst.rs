@@ -39,7 +39,11 @@ async fn case(rig: &Rig, input: &str, shown: &[Function], work: impl Future<Outp
     for function in shown.iter().copied() {
         let extremes = rig.processes.extremes(function).unwrap_or_default();
         let (seconds, peak) = (extremes.slowest.as_secs_f64(), extremes.peak_mib);
-        println!("| {input} | {function} | {seconds:.1} | {} | {peak:.0} | {} |", timeout(function)?, memory(function)?);
+        println!(
+            "| {input} | {function} | {seconds:.1} | {} | {peak:.0} | {} |",
+            timeout(function)?,
+            memory(function)?
+        );
         ensure!(extremes.unfinished == 0 && peak > 0.0, "{} invocations did not finish", extremes.unfinished);
     }
     rig.processes.restart(Default::default()).await
@@ -106,7 +110,12 @@ async fn webhooks() -> Result<()> {
     }
 
     let events = |bytes, count| -> Vec<_> {
-        merchants.iter().cycle().take(count).map(|merchant| heavy::event(merchant, &heavy::text_payload(bytes))).collect()
+        merchants
+            .iter()
+            .cycle()
+            .take(count)
+            .map(|merchant| heavy::event(merchant, &heavy::text_payload(bytes)))
+            .collect()
     };
     let (largest, many) = (events(MAX_PAYLOAD_BYTES, BATCH), events(55_000, 100));
     let input = "Ten of the largest payloads, for ten merchants with 500 of the largest webhooks";
@@ -133,12 +142,19 @@ async fn webhooks() -> Result<()> {
 async fn bodies() -> Result<()> {
     let rig = start().await?;
     let _paused = rig.stack.pause().await;
-    let members = |bytes: usize| format!(r#"{{{}"merchant_id":"m","event":"t","data":1}}"#, r#""":0,"#.repeat(bytes / 5 - 10));
+    let members =
+        |bytes: usize| format!(r#"{{{}"merchant_id":"m","event":"t","data":1}}"#, r#""":0,"#.repeat(bytes / 5 - 10));
     let requests = async {
         rig.api.post("/event", members(4_000_000)).await.expect(202);
         rig.api.post("/event/batch", format!("[{}0]", "0,".repeat(2_900_000))).await.expect(413);
         rig.api.post("/webhook/import", format!(r#"{{"webhooks":[{}0]}}"#, "0,".repeat(2_900_000))).await.expect(422);
-        let filter = |bytes: usize| format!(r#"{{"merchant_id":"m","url":"{}","filter":[{}0]}}"#, rig.url("/ok"), r#"{"":0},"#.repeat(bytes / 7));
+        let filter = |bytes: usize| {
+            format!(
+                r#"{{"merchant_id":"m","url":"{}","filter":[{}0]}}"#,
+                rig.url("/ok"),
+                r#"{"":0},"#.repeat(bytes / 7)
+            )
+        };
         rig.api.post("/webhook", filter(520_000)).await.expect(422);
         rig.api.post("/webhook/import", format!(r#"{{"webhooks":[{}]}}"#, filter(4_000_000))).await.expect(200);
         let sign_in = rig.api.http.post(format!("{}/console/login", rig.stack.url)).body("a&".repeat(2_900_000));
@@ -148,7 +164,8 @@ async fn bodies() -> Result<()> {
     case(&rig, "Requests that fill their limit with tiny members", &[Function::Api], requests).await?;
 
     let messages = [vec![members(400_000); 5], vec![hookledger_tests::filler(1 << 20); 2]].concat();
-    case(&rig, "6 MB of such events, and of messages that are none", &[Function::Ingest], ingest_all(&rig, &messages)).await
+    case(&rig, "6 MB of such events, and of messages that are none", &[Function::Ingest], ingest_all(&rig, &messages))
+        .await
 }
 
 async fn subscribers() -> Result<()> {

@@ -228,7 +228,10 @@ impl Stack {
             () = killed.notified() => Err(anyhow!("the {function} function was killed")),
             result = timeout(limit, BILLED_TO.scope(self.cloud.clone(), running)) => result.with_context(|| format!("the {function} function timed out"))?,
         }?;
-        anyhow::ensure!(answer.len() <= hookledger_api::MAX_BODY_BYTES, "the {function} function's answer is larger than Lambda's 6 MB");
+        anyhow::ensure!(
+            answer.len() <= hookledger_api::MAX_BODY_BYTES,
+            "the {function} function's answer is larger than Lambda's 6 MB"
+        );
         Ok(answer)
     }
 
