@@ -51,6 +51,8 @@ fn on_path(program: &str) -> PathBuf {
     found.unwrap_or_else(|| panic!("{program} is not on the PATH"))
 }
 
+pub struct Tab(String);
+
 pub struct Browser {
     site: Client,
     session: String,
@@ -120,10 +122,43 @@ impl Browser {
     }
 
     /// The first link, button, label or option whose text is `words`.
-    pub async fn click(&self, words: &str) {
+    async fn control(&self, words: &str) -> String {
         let kinds = "self::a or self::button or self::summary or self::option or self::label";
-        let element = self.find(&format!("//*[{kinds}][normalize-space() = \"{words}\"]")).await;
-        self.call(&format!("{element}/click"), json!({})).await;
+        self.find(&format!("//*[{kinds}][normalize-space() = \"{words}\"]")).await
+    }
+
+    pub async fn click(&self, words: &str) {
+        self.call(&format!("{}/click", self.control(words).await), json!({})).await;
+    }
+
+    /// Clicks from inside the page, because WebDriver would wait for the first click's answer. Returns on the next page.
+    pub async fn double_click(&self, words: &str) {
+        let button = json!({ELEMENT: self.control(words).await.trim_start_matches("/element/")});
+        let script = "const [button] = arguments; document.body.dataset.left = true; \
+                      setTimeout(() => button.click()); setTimeout(() => button.click(), 250)";
+        self.call("/execute/sync", json!({"script": script, "args": [button]})).await;
+        self.find("//body[not(@data-left)]").await;
+    }
+
+    /// Sends a form again if the page is its answer.
+    pub async fn reload(&self) {
+        self.call("/refresh", json!({})).await;
+    }
+
+    pub async fn back(&self) {
+        self.call("/back", json!({})).await;
+    }
+
+    /// Opens `path` in a new tab, and stays there.
+    pub async fn new_tab(&self, path: &str) -> Tab {
+        let tab = Tab(text(&self.call("/window/new", json!({"type": "tab"})).await["handle"]));
+        self.switch_to(&tab).await;
+        self.open(path).await;
+        tab
+    }
+
+    pub async fn switch_to(&self, tab: &Tab) {
+        self.call("/window", json!({"handle": tab.0})).await;
     }
 
     pub async fn fill(&self, label: &str, value: &str) {
@@ -165,6 +200,13 @@ impl Browser {
             "(e => ({x: 0, y: 0, scale: 1, width: e.scrollWidth, height: e.scrollHeight}))(document.documentElement)";
         let params = json!({"captureBeyondViewport": true, "clip": self.eval(size).await});
         BASE64_STANDARD.decode(text(&self.devtools("Page.captureScreenshot", params).await["data"])).unwrap()
+    }
+
+    /// Saves a picture if `HOOKLEDGER_SCREENSHOTS` names a directory.
+    pub async fn keep_screenshot(&self, name: &str) {
+        if let Some(directory) = std::env::var_os("HOOKLEDGER_SCREENSHOTS") {
+            std::fs::write(PathBuf::from(directory).join(format!("{name}.png")), self.screenshot().await).unwrap();
+        }
     }
 
     /// Script errors, failed loads and breaches of the content security policy, since the last call.

@@ -175,3 +175,62 @@ async fn a_new_key_is_shown_once_and_works() {
     admin.get("/console/keys").await.shows(200, &["dana"]).lacks(&[&key]);
     w.with_key(Some(&key)).get("/summary").await.expect(200);
 }
+
+#[tokio::test]
+async fn errors_use_the_labels_of_their_form() {
+    let w = World::start().await;
+    let scene = Scene::around(&w, w.hook(MERCHANT).await, "invoice.paid").await;
+    let admin = Visitor::admin(&w).await;
+    let alert = |page: Response| page.between(r#"role="alert">"#, "</p>").remove(0);
+    for (pattern, typed, words) in [
+        (
+            "/console/webhooks/{id}/edit",
+            &[("rate_count", "1"), ("rate_per_seconds", "x")][..],
+            "“In this many seconds”",
+        ),
+        ("/console/webhooks/{id}/edit", &[("rate_count", "0"), ("rate_per_seconds", "1")], "“At most this many"),
+        ("/console/webhooks/{id}/edit", &[("client_error_retries", "9")], "“Retries after a 4xx”"),
+        ("/console/webhooks/{id}/rotate", &[("secret", "short")], "“New secret”"),
+        ("/console/webhooks/{id}/test", &[("data", "{")], "“Payload (JSON)”"),
+        ("/console/webhooks/{id}/recover", &[("rate_per_second", "0")], "“Requests per second”"),
+        ("/console/deliveries/{id}/replay", &[], "tick the confirmation"),
+        ("/console/keys", &[("name", "dana"), ("role", "merchant")], "“Merchant id, for merchant roles”"),
+        ("/console/portal-link", &[("merchant_id", "")], "“Merchant id”"),
+    ] {
+        let said = alert(edit(&admin, &scene.path(pattern), typed).await);
+        assert!(said.contains(words) && !said.replace("<code>whsec_", "").contains("<code>"), "{pattern}: {said}");
+    }
+    for list in ["/console/deliveries", "/console/audit"] {
+        let said = alert(admin.get(&format!("{list}?from=2027-01-02&to=2027-01-01")).await);
+        assert!(said.contains("is later than “") && !said.contains("<code>"), "{list}: {said}");
+    }
+}
+
+#[tokio::test]
+async fn pages_ignore_unknown_parameters_and_the_api_does_not() {
+    let w = World::start().await;
+    let scene = Scene::around(&w, w.hook(MERCHANT).await, "invoice.paid").await;
+    let (admin, merchant) = (Visitor::admin(&w).await, Visitor::with_role(&w, "merchant_admin").await);
+    for pattern in page_paths() {
+        let (path, visitor) = (scene.path(&pattern), if pattern.starts_with("/portal") { &merchant } else { &admin });
+        let joint = if path.contains('?') { '&' } else { '?' };
+        visitor.get(&format!("{path}{joint}utm_source=x&fbclid")).await.shows(200, &[]);
+    }
+    admin.get("/console/deliveries?utm_source=x&event_type=other").await.shows(200, &[]).lacks(&[&scene.delivery]);
+    w.get("/dispatch?utm_source=x").await.problem(422, "invalid_field");
+}
+
+#[tokio::test]
+async fn a_rotation_says_until_when_the_old_secret_signs() {
+    let w = World::start().await;
+    let hook = w.hook_with("m", json!({"legacy_signature": {"style": "github", "secret": "old"}})).await;
+    let (admin, path) = (Visitor::admin(&w).await, format!("/console/webhooks/{}/rotate", hook.id));
+    admin.get(&path).await.shows(200, &["x-hub-signature-256", "room for one signature"]).lacks(&["signs too, until"]);
+    let rotated = admin.post(&path, &[("grace_seconds", "3600")]).await;
+    let until =
+        format!(r#"signs too, until <time datetime="{}""#, text(&w.webhook(&hook).await["old_secret_signs_until"]));
+    rotated.shows(200, &[&until, "was rotated too"]);
+    admin.get(&path).await.shows(200, &[&until]);
+    admin.post(&path, &[("grace_seconds", "0")]).await.shows(200, &["The old secret no longer signs"]);
+    admin.get(&path).await.lacks(&["signs too, until"]);
+}

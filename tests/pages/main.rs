@@ -1,5 +1,6 @@
 //! The console and the portal, over plain HTTP.
 
+mod edits;
 mod forms;
 mod leaks;
 mod lists;

@@ -1,7 +1,10 @@
 //! Signing in and out, and where a post may come from.
 
 use crate::prelude::*;
-use crate::visitor::TOKEN;
+use crate::visitor::{OpenForm, TOKEN};
+use hookledger_core::{access::ApiKey, seal::DataKey, time::HOUR};
+use hookledger_local::functions::Function;
+use hookledger_tests::{client::Client, faults::Fault};
 use reqwest::Method;
 
 #[tokio::test]
@@ -31,7 +34,7 @@ async fn the_cookie_is_secure_over_https() {
         "requestContext": {"http": {"method": "POST"}},
         "body": format!("key={}", w.stack.admin_key),
     });
-    let answer = w.stack.invoke(hookledger_local::functions::Function::Api, event.to_string().into(), 0).await.unwrap();
+    let answer = w.stack.invoke(Function::Api, event.to_string().into(), 0).await.unwrap();
     let answer: hookledger_api::GatewayResponse = serde_json::from_slice(&answer).unwrap();
     assert!(answer.cookies[0].ends_with("; Secure"), "{:?}", answer.cookies);
 }
@@ -134,4 +137,92 @@ async fn every_post_checks_its_origin() {
         Response::of(request).await.shown_once();
     }
     Response::of(admin.request(Method::POST, "/console/login", &[("key", &w.stack.admin_key)])).await.redirect();
+}
+
+/// The session in the visitor's cookie, as a bearer token.
+fn bearer(w: &World, visitor: &Visitor) -> Client {
+    w.with_key(visitor.cookie.split_once('=').map(|(_, token)| token))
+}
+
+#[tokio::test]
+async fn signing_out_ends_that_session_on_the_server() {
+    let w = World::start().await;
+    let (leaving, staying) = (Visitor::admin(&w).await, Visitor::admin(&w).await);
+    let token = bearer(&w, &leaving);
+    let traded = Visitor::with_key(&w, "/console", &token).await;
+    token.get("/key").await.expect(200);
+
+    w.network.outage(Function::Api, "BatchExecuteStatement");
+    let failed = leaving.post("/console/logout", &[]).await;
+    assert_eq!(failed.shows(503, &["still signed in"]).header("set-cookie"), "");
+    w.network.heal();
+    for _ in 0..2 {
+        leaving.post("/console/logout", &[]).await.redirect();
+    }
+    for ended in [&leaving, &traded] {
+        assert_eq!(ended.get("/console").await.redirect(), "/console/login");
+    }
+    token.get("/key").await.problem(401, "unauthorized");
+    token.post("/event", json!({"merchant_id": "m", "event": "e", "data": 1})).await.problem(401, "unauthorized");
+    staying.get("/console").await.shows(200, &[]);
+}
+
+#[tokio::test]
+async fn signing_out_of_a_link_ends_the_session_and_leaves_the_link() {
+    let w = World::start().await;
+    let url = text(&w.post("/portal-link", json!({"merchant_id": MERCHANT})).await.expect(201)["url"]);
+    let (leaving, staying) = (Visitor::by_link(&w, &url).await, Visitor::by_link(&w, &url).await);
+    let traded = Visitor::with_key(&w, "/portal", &bearer(&w, &leaving)).await;
+    leaving.post("/portal/logout", &[]).await.redirect();
+    for ended in [&leaving, &traded] {
+        assert_eq!(ended.get("/portal").await.redirect(), "/portal/login");
+        bearer(&w, ended).get("/webhook").await.problem(401, "unauthorized");
+    }
+    staying.get("/portal").await.shows(200, &[]);
+    Visitor::by_link(&w, &url).await.get("/portal").await.shows(200, &[]);
+}
+
+#[tokio::test]
+async fn a_session_of_the_first_format_opens_and_can_be_ended() {
+    let data_key = "k".repeat(64);
+    let w = World::with(|options| options.data_key = Some(data_key.clone())).await;
+    let key = w.all("/key").await.remove(0);
+    for (area, merchant) in [("console", json!(null)), ("portal", json!([MERCHANT, "merchant"]))] {
+        let claims = json!([key["id"], key["created_at"], w.stack.cloud.now() + HOUR, merchant]);
+        let mut visitor = Visitor::anonymous(&w);
+        visitor.cookie = format!("hookledger_{area}=hls_{}", DataKey::new(&data_key).seal("hls_", &claims));
+        visitor.get(&format!("/{area}")).await.shows(200, &[]);
+        visitor.post(&format!("/{area}/logout"), &[]).await.redirect();
+        bearer(&w, &visitor).get("/webhook").await.problem(401, "unauthorized");
+    }
+}
+
+#[tokio::test]
+async fn the_last_admin_key_is_revoked_only_after_a_warning() {
+    let w = World::start().await;
+    let (admin, id) = (Visitor::admin(&w).await, text(&w.all("/key").await[0]["id"]));
+    w.key("not an admin", "incident_owner", None).await;
+    assert!(w.delete(&format!("/key/{id}")).await.problem(409, "last_admin_key").contains("confirm_last_admin"));
+
+    let action = format!("/console/keys/{id}/revoke");
+    let warning = admin.post(&action, &[]).await;
+    warning.shows(409, &["last admin key", "hookledger bootstrap"]).lacks(&["<code>confirm_last_admin"]);
+    admin.send_form(&OpenForm::on(&warning, &action).with(&[("confirm_last_admin", "true")])).await.redirect();
+    w.get("/key").await.problem(401, "unauthorized");
+}
+
+#[tokio::test]
+async fn two_admins_cannot_both_revoke_their_keys() {
+    let w = World::start().await;
+    let other = w.key("other", "admin", None).await;
+    // Each has seen the other's key before either writes.
+    w.network.plan(|_, call| (call.operation == "ExecuteTransaction").then_some(Fault::Slow));
+    let own_path = |holder: &Client| format!("/key/{}", ApiKey::id_of(holder.key.as_deref().unwrap()));
+    let (one_path, other_path) = (own_path(&w), own_path(&other));
+    let (one, two) = tokio::join!(w.delete(&one_path), other.delete(&other_path));
+    assert_eq!((one.status.min(two.status), one.status.max(two.status)), (204, 409));
+
+    w.network.heal();
+    let left = if one.status == 409 { &*w } else { &other };
+    left.delete(&format!("{}?confirm_last_admin=true", own_path(left))).await.expect(204);
 }

@@ -11,7 +11,7 @@ use crate::template::{REGION, Template, number};
 use anyhow::{Context as _, Result, anyhow};
 use aws_types::SdkConfig;
 use axum::serve::ListenerExt;
-use hookledger_core::access::{Actor, ApiKey, Role};
+use hookledger_core::access::{Actor, ApiKey, LastAdmin, Role};
 use hookledger_core::id::Uid;
 use hookledger_core::time::{DAY, MINUTE};
 use hookledger_runtime::{Settings, Wiring};
@@ -160,7 +160,7 @@ impl Stack {
         if let Some(earlier) =
             service.key_named(&by, ADMIN_NAME).await?.filter(|id| *id != ApiKey::id_of(&self.admin_key))
         {
-            service.delete_key(&by, earlier).await?;
+            service.revoke_key(&by, earlier, LastAdmin::Revoke).await?;
         }
         service
             .install_key(

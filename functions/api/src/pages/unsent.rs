@@ -42,7 +42,7 @@ pub fn outdated() -> Problem {
 }
 
 pub fn signed_out() -> Problem {
-    Problem::new(401, "signed_out", "your sign-in has expired, so nothing was done; sign in again to send the form")
+    Problem::new(401, "signed_out", "your sign-in has expired, so nothing was done now; sign in again to send the form")
 }
 
 pub fn other_visitor(token: &Token, visitor: &str) -> Problem {

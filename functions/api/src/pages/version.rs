@@ -7,6 +7,7 @@ use super::{webhooks::named, words::label};
 use crate::extract::{Answer, Failure};
 use hookledger_core::address::Party;
 use hookledger_core::id::{DispatchId, WebhookId};
+use hookledger_service::EditableWebhook;
 use hookledger_wire::merchant_views::{Delivery, Endpoint};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::views::ReplayOutlook;
@@ -39,8 +40,8 @@ impl Version {
         Self { aspect: Aspect::Status, state: format!("{change} {:?}", endpoint.disabled_at), change: change.into() }
     }
 
-    pub fn of_secret(endpoint: &Endpoint) -> Self {
-        let state = format!("{:?}", endpoint.old_secret_signs_until);
+    pub fn of_secret(webhook: &EditableWebhook) -> Self {
+        let state = webhook.secret_fingerprint.clone();
         Self { aspect: Aspect::Secret, state, change: "the secret was rotated".into() }
     }
 
@@ -87,7 +88,7 @@ impl<P> Visit<P> {
     async fn version(&self, aspect: Aspect) -> Answer<Version> {
         Ok(match aspect {
             Aspect::Status => Version::of_status(&named(self).await?.endpoint),
-            Aspect::Secret => Version::of_secret(&named(self).await?.endpoint),
+            Aspect::Secret => Version::of_secret(&self.service.webhook_to_edit(&self.by.grant()?, self.id()?).await?),
             Aspect::Replays => {
                 let outlook = self.service.replay_outlook(&self.by.grant()?, self.id()?).await?;
                 Version::of_replays(&self.service.delivery(&self.by.grant()?, self.id()?).await?.delivery, &outlook)

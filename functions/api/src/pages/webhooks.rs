@@ -139,8 +139,9 @@ fn grace_end(endpoint: &Endpoint, now: Time) -> Option<Time> {
 }
 
 async fn rotation(mut visit: Visit<Configure>) -> Page {
-    let endpoint = named(&visit).await?.endpoint;
-    visit.frame.bind(Version::of_secret(&endpoint));
+    let webhook = visit.service.webhook_to_edit(&visit.by, visit.id()?).await?;
+    visit.frame.bind(Version::of_secret(&webhook));
+    let endpoint = webhook.view.endpoint;
     Ok(visit.frame.show(Rotation { frame: &visit.frame, grace_end: grace_end(&endpoint, visit.frame.now), endpoint }))
 }
 

@@ -1,6 +1,7 @@
 //! `hookledger key` and `hookledger portal-link`.
 
 use crate::api::{Api, Extent, NO_QUERY};
+use crate::exit::Failure;
 use crate::output::{Output, cell};
 use anyhow::Result;
 use hookledger_core::{access::Role, id::KeyId};
@@ -46,10 +47,17 @@ impl KeyCommand {
             }
             Self::Delete { id, confirm_last_admin } => {
                 let path = format!("/key/{id}?confirm_last_admin={confirm_last_admin}");
-                out.show(&api.delete(&path).await?, |_| format!("Revoked {id}"))
+                out.show(&api.delete(&path).await.map_err(with_flag_name)?, |_| format!("Revoked {id}"))
             }
         }
     }
+}
+
+fn with_flag_name(mut error: anyhow::Error) -> anyhow::Error {
+    if let Some(Failure::Refused(problem)) = error.downcast_mut() {
+        problem.detail = problem.detail.replace("set `confirm_last_admin`", "add --confirm-last-admin");
+    }
+    error
 }
 
 #[derive(clap::Args, Serialize)]

@@ -84,6 +84,15 @@ async fn keys_are_created_used_and_revoked() {
 }
 
 #[tokio::test]
+async fn revoking_the_last_admin_key_takes_a_flag() {
+    let (w, cli) = start().await;
+    let delete = format!("key delete {}", text(&w.all("/key").await[0]["id"]));
+    cli.fails(&delete, 1, "add --confirm-last-admin").await;
+    cli.shows(&format!("{delete} --confirm-last-admin"), &["Revoked"]).await;
+    cli.fails("key list", 3, "unauthorized").await;
+}
+
+#[tokio::test]
 async fn control_characters_are_spelled_out() {
     let (w, cli) = start().await;
     let odd = "a\u{1b}[2J\u{9b}\u{202e}\r\nb";

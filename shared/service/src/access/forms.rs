@@ -46,6 +46,7 @@ pub struct Submission {
 /// A webhook, with fingerprints of what its view hides, so that an editor can tell when that has changed.
 pub struct EditableWebhook {
     pub view: WebhookView,
+    pub secret_fingerprint: String,
     /// By the setting's name.
     pub hidden_settings: BTreeMap<&'static str, String>,
     /// By the header's name.
@@ -124,6 +125,7 @@ impl Service {
         let secrets = credentials(&webhook, self.data_key().await?)?;
         Ok(EditableWebhook {
             view: WebhookView::of(&webhook, by),
+            secret_fingerprint: fingerprint_of(&secrets.secret),
             hidden_settings: BTreeMap::from([
                 ("url", fingerprint_of(&secrets.url)),
                 ("oauth2", fingerprint_of(&secrets.oauth2)),

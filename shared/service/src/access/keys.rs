@@ -56,11 +56,6 @@ impl Service {
         Ok(self.fill(page, limit, |_: &ApiKey| true).await?.map(KeyView::of))
     }
 
-    /// For a key that is about to be replaced, so it may be the last admin key.
-    pub async fn delete_key(&self, by: &Grant<Administer>, id: KeyId) -> Result<()> {
-        self.revoke_key(by, id, LastAdmin::Revoke).await
-    }
-
     pub async fn revoke_key(&self, by: &Grant<Administer>, id: KeyId, last_admin: LastAdmin) -> Result<()> {
         for round in 0..MAX_ROUNDS {
             pause(round).await;
