@@ -57,7 +57,7 @@ async fn bad_settings_name_their_field() {
         ("rate_limit", json!({"count": 0, "per_seconds": 1})),
         ("rate_limit", json!({"count": 1})),
         ("filter", json!({"a": "b"})),
-        ("filter", json!({"a": [{"cidr": "10.0.0.0/8"}]})),
+        ("filter", json!({"a": [{"regex": "b"}]})),
         ("headers", json!({"Webhook-Signature": "hunter2"})),
         ("headers", json!({"Host": "hunter2"})),
         ("headers", json!({"x-a": "hunter2\r\nx-b: 1"})),

@@ -5,6 +5,7 @@ use hookledger_core::access::Role;
 use hookledger_core::bounded::{FirstElements, punctuation};
 use hookledger_core::controls::{BodyStyle, OAuth2};
 use hookledger_core::envelope::without_bom;
+use hookledger_core::filter;
 use hookledger_core::id::ApprovalId;
 use hookledger_core::rate_limit::RateLimit;
 use hookledger_core::replay_policy::Reason;
@@ -57,12 +58,22 @@ fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> R
 }
 
 /// For a list or an object. Built as values, `[{"":0}, ...]` takes 80 times its size, so it is measured first.
-fn few_values<'de, T: DeserializeOwned, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+fn measured<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<RawValue>, D::Error> {
     let json = Box::<RawValue>::deserialize(deserializer)?;
     if punctuation(json.get()).nth(MAX_SETTING_PUNCTUATION).is_some() {
         return Err(Error::custom("it has too many values"));
     }
-    serde_json::from_str(json.get()).map_err(Error::custom)
+    Ok(json)
+}
+
+fn few_values<'de, T: DeserializeOwned, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+    serde_json::from_str(measured(deserializer)?.get()).map_err(Error::custom)
+}
+
+fn present_pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<serde_json::Value>>, D::Error> {
+    let pattern =
+        filter::parse_json(measured(deserializer)?.get()).map_err(|why| Error::custom(format!("it {why}")))?;
+    Ok(Some((!pattern.is_null()).then_some(pattern)))
 }
 
 fn present_with_few_values<'de, T: DeserializeOwned, D: Deserializer<'de>>(
@@ -142,7 +153,7 @@ pub struct WebhookSettings {
     #[serde(deserialize_with = "present")]
     pub rate_limit: Option<Option<RateLimit>>,
     /// A pattern over the payload, in EventBridge's syntax.
-    #[serde(deserialize_with = "present_with_few_values")]
+    #[serde(deserialize_with = "present_pattern")]
     #[schema(value_type = Option<Object>)]
     pub filter: Option<Option<serde_json::Value>>,
     /// Replaces all custom headers. A value of `***` keeps the stored one.

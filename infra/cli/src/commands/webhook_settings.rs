@@ -2,7 +2,7 @@
 
 use crate::{exit::Failure, input};
 use anyhow::{Result, ensure};
-use hookledger_core::{controls::BodyStyle, rate_limit::RateLimit, signing::LegacyStyle};
+use hookledger_core::{controls::BodyStyle, filter, rate_limit::RateLimit, signing::LegacyStyle};
 use hookledger_wire::import_file;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -104,7 +104,7 @@ pub enum Clearable {
 }
 
 fn pattern(typed: &str) -> Result<Value> {
-    Ok(serde_json::from_str(input::json(typed)?.get())?)
+    filter::parse_json(input::json(typed)?.get()).map_err(|why| Failure::usage(format_args!("it {why}")))
 }
 
 impl Settings {
