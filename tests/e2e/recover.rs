@@ -37,7 +37,12 @@ async fn a_merchant_down_for_a_weekend_gets_each_of_2000_events_once() {
     w.switch(&hook, true).await;
     let before = w.receiver.count("/m");
     // Halfway, the function dies with a page written but not yet queued or counted.
-    w.network.strike(Function::Sweeper, "SendMessageBatch", 110, Fault::DiedBefore);
+    let mut batches_of_sends = 0;
+    w.network.plan(move |caller, call| {
+        let queues_sends = caller == Function::Sweeper && call.hops > 1 && call.operation == "SendMessageBatch";
+        batches_of_sends += usize::from(queues_sends);
+        (queues_sends && batches_of_sends == 110).then_some(Fault::DiedBefore)
+    });
     let job = w.recover(&hook, json!({"reason": "endpoint_fixed"})).await;
     assert!(w.network.count(Function::Sweeper, "SendMessageBatch") > 200);
     assert_has(&job, json!({"status": "done", "replayed": 20, "backfilled": 2000, "skipped": {}}));

@@ -127,3 +127,28 @@ impl Service {
         Ok(self.store.get_all::<Webhook>(ids).await?.into_iter().map(|webhook| (webhook.id, webhook)).collect())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use hookledger_core::time::Time;
+    use serde_json::json;
+
+    #[test]
+    fn the_cache_is_bounded_by_bytes_and_keeps_a_busy_merchant() {
+        let mut webhook = Webhook::new("m".into(), Time::default());
+        let words: Vec<_> = (0..500).map(|number| format!("w{number}")).collect();
+        webhook.controls.filter = Some(json!({"word": words}).try_into().unwrap());
+        let subscribers: Subscribers = vec![Subscriber::of(&webhook); 100].into();
+        let roster = |number: usize| Roster { merchant_id: number.to_string(), version: "1".into(), webhooks: Vec::new() };
+
+        let directory = Directory::default();
+        for number in 0..200 {
+            directory.put(&roster(number), subscribers.clone());
+            assert!(directory.get(&roster(0)).is_some());
+        }
+        let kept = (0..200).filter(|number| directory.get(&roster(*number)).is_some()).count();
+        assert!(kept > 1 && (kept * 100 * subscribers[0].bytes()) as u64 <= CACHE_BYTES, "{kept} were kept");
+        assert!(kept < 200);
+    }
+}

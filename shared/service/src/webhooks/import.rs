@@ -8,20 +8,13 @@ use hookledger_core::merchant::Merchant;
 use hookledger_core::signing::Secret;
 use hookledger_core::webhook::{DisabledReason, Standing, Webhook};
 use hookledger_store::Key;
-use hookledger_wire::problem::Problem;
 use hookledger_wire::requests::{self, Import, WebhookSettings};
 use hookledger_wire::views::{ImportResult, Imported, List, WebhookView};
 
-const MAX_IMPORT: usize = 100;
 const PARALLEL_CHECKS: usize = 25;
 
 impl Service {
     pub async fn import_webhooks(&self, by: &Grant<Administer>, import: Import) -> Result<List<ImportResult>> {
-        if import.webhooks.len() > MAX_IMPORT {
-            return Err(
-                Problem::invalid("webhooks", format_args!("may hold at most {MAX_IMPORT}; split the list")).into()
-            );
-        }
         let drafts: Vec<_> = import.webhooks.iter().map(|json| self.draft_import(by, json.get())).collect();
         let drafts: Vec<_> = stream::iter(drafts).buffered(PARALLEL_CHECKS).collect().await;
         let mut results = Vec::new();

@@ -45,6 +45,11 @@ const LISTED: &[Field] = &[
     Field("failing_since", Kind::Ignored),
     Field("disabled_at", Kind::Ignored),
     Field("disabled_reason", Kind::Ignored),
+    Field("disabled_by", Kind::Ignored),
+    Field("disabled_by_name", Kind::Ignored),
+    Field("last_failure", Kind::Ignored),
+    Field("needs_rotation", Kind::Ignored),
+    Field("old_secret_signs_until", Kind::Ignored),
     Field("created_at", Kind::Ignored),
     Field("updated_at", Kind::Ignored),
 ];
