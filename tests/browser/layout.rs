@@ -5,7 +5,7 @@ use crate::scene::{MERCHANT, Scene, page_paths};
 use hookledger_tests::receiver::Answer;
 use hookledger_tests::world::World;
 use serde_json::json;
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
 const WIDTHS: [u32; 2] = [1280, 360];
 const FAULTS: &str = "({
@@ -27,10 +27,7 @@ async fn inspect(b: &Browser, state: &str, pattern: &str, path: &str) {
 async fn inspect_shown(b: &Browser, state: &str, pattern: &str) {
     for width in WIDTHS {
         b.resize(width).await;
-        if let Some(directory) = std::env::var_os("HOOKLEDGER_SCREENSHOTS") {
-            let name = format!("{width}-{state}{}.png", pattern.replace('/', "-").replace("{id}", "one"));
-            std::fs::write(Path::new(&directory).join(name), b.screenshot().await).unwrap();
-        }
+        b.keep_screenshot(&format!("{width}-{state}{}", pattern.replace('/', "-").replace("{id}", "one"))).await;
         let sound = json!({"overflow": 0, "spilling": [], "headings": 1, "unlabelled": [], "repeated_ids": []});
         assert_eq!(b.eval(FAULTS).await, sound, "{state} {pattern} at {width} px");
     }

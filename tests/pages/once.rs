@@ -241,6 +241,40 @@ async fn of_two_tabs_only_one_rotates() {
 }
 
 #[tokio::test]
+async fn a_second_tab_does_not_switch_a_webhook_whose_status_has_changed() {
+    let w = World::start().await;
+    let (hook, admin) = (w.hook("m").await, Visitor::admin(&w).await);
+    let action = |verb| format!("/console/webhooks/{}/{verb}", hook.id);
+    let (disable, recover) = (admin.open_form(&action("disable")).await, admin.open_form(&action("recover")).await);
+    w.switch(&hook, false).await;
+    for form in [disable, recover] {
+        admin.send_form(&form).await.shows(409, &["Since you opened this page, the webhook was disabled by staff"]);
+    }
+    let activate = admin.open_form(&action("activate")).await;
+    w.switch(&hook, true).await;
+    admin.send_form(&activate).await.shows(409, &["Since you opened this page, the webhook was activated"]);
+    w.switch(&hook, false).await;
+    admin.send_form(&activate).await.shows(409, &["Since you opened this page, the webhook was disabled by staff"]);
+    assert_eq!(w.webhook(&hook).await["is_actived"], false);
+}
+
+#[tokio::test]
+async fn a_second_tab_neither_replays_nor_approves_again() {
+    let w = World::start().await;
+    let (_, admin) = (w.hook("m").await, Visitor::admin(&w).await);
+    let id = w.deliver("m").await;
+    for verb in ["replay", "replay", "replay", "approve", "replay"] {
+        let action = format!("/console/deliveries/{id}/{verb}");
+        let typed = [("confirm_duplicate", "true"), ("justification", "an outage")];
+        let (one, two) = (admin.open_form(&action).await.with(&typed), admin.open_form(&action).await.with(&typed));
+        admin.send_form(&one).await.redirect();
+        w.settle().await;
+        admin.send_form(&two).await.shows(409, &["Since you opened this page, this delivery was"]);
+    }
+    assert_eq!(w.receiver.count("/m"), 5);
+}
+
+#[tokio::test]
 async fn a_second_tab_is_told_that_a_message_or_a_key_is_gone() {
     let w = World::start().await;
     let scene = Scene::around(&w, w.hook(MERCHANT).await, "invoice.paid").await;
