@@ -34,7 +34,7 @@ async fn a_delivery_says_that_its_retries_have_stopped_and_why() {
     b.click("Delete webhook").await;
     b.sees("The webhook was deleted").await;
     b.open(&delivery).await;
-    b.sees("Nothing more can be sent to it").await;
+    b.sees("Nothing more can be sent to a deleted webhook").await;
     assert_lacks(&b, &["Reactivate", "Recover"]).await;
     b.click("http://***/m").await;
     b.sees("invoice.paid").await;

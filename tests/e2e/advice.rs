@@ -42,7 +42,7 @@ async fn no_retry_is_promised_while_the_webhook_is_disabled_or_deleted() {
     w.advance(61).await;
     let announced = w.receiver.requests("/_operations").into_iter().map(|request| request.json());
     let failed: Vec<_> = announced.filter(|event| event["event"] == "delivery.failed").collect();
-    says(&failed[0]["data"]["next_action"], "The webhook was deleted");
+    says(&failed[0]["data"]["next_action"], "a deleted webhook");
 }
 
 #[tokio::test]

@@ -129,7 +129,7 @@ impl<'a> Advice<'a> {
                 "Raise or remove the webhook's rate limit, or it will never be sent.".into()
             }
             (Prospect::Expires, _) => sentences([fix, Some("Then support can send it, until it expires.")]),
-            (_, WebhookStatus::Deleted) => sentences([Some("The webhook was deleted."), status.remedy()]),
+            (_, WebhookStatus::Deleted) => sentences([status.remedy()]),
             (_, WebhookStatus::Active) if fix.is_none() => {
                 sentences([Some(self.recovery_note()), Some("Support can send it again.")])
             }

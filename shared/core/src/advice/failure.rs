@@ -81,9 +81,10 @@ fn explanation_and_fix(class: ErrorClass) -> (&'static str, &'static str) {
             "the send was interrupted on our side",
             "Nothing needs fixing at the endpoint, which may see this event twice.",
         ),
-        WebhookDisabled => {
-            ("the webhook was disabled, so nothing was sent", "Fix the endpoint, send a test and activate the webhook.")
-        }
+        WebhookDisabled => (
+            "the webhook was disabled or deleted before the next attempt",
+            "Fix the endpoint, send a test and activate the webhook.",
+        ),
         EventExpired => ("the event expired before it could be sent", "Ask for the event to be published again."),
     }
 }

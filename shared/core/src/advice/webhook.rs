@@ -83,7 +83,7 @@ impl WebhookStatus {
             Self::Active => None,
             Self::Disabled => Some("Send a test and activate the webhook."),
             Self::DisabledByStaff => Some("Only support can activate the webhook."),
-            Self::Deleted => Some("Nothing more can be sent to it. Another webhook gets only new events."),
+            Self::Deleted => Some("Nothing more can be sent to a deleted webhook, and a new one gets only new events."),
             Self::Unreadable => Some("Support must restore the webhook's settings."),
         }
     }
