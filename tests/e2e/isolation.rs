@@ -4,6 +4,7 @@ use crate::prelude::*;
 use hookledger_core::access::Actor;
 use hookledger_local::cloud::{Call, Cloud, Reply};
 use hookledger_local::network::{Lost, Network};
+use hookledger_tests::damage::{Damage, Item};
 use hookledger_tests::world::LOGS;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,65 +28,11 @@ const LISTS: [&str; 12] = [
 /// Kinds that only their own request reads, and that [`exercise`] does not make.
 const NOT_READ: [&str; 3] = ["name", "pages", "tally"];
 
-/// A stored item, as DynamoDB holds it.
-struct Item {
-    table: String,
-    attributes: Value,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Damage {
-    LaterFormat,
-    CutDocument,
-    OtherDocument,
-    NotCompressed,
-}
-
-impl Item {
-    fn key(&self) -> String {
-        text(&self.attributes["pk"]["S"])
-    }
-
-    fn kind(&self) -> String {
-        let is_audit = self.table.contains("Audit");
-        let prefix = self.key().split(['#', '_']).next().unwrap().to_owned();
-        let is_part = prefix == "rej" && self.attributes["sk"]["S"] != "-";
-        format!("{}{prefix}{}", if is_audit { "audit of " } else { "" }, if is_part { " part" } else { "" })
-    }
-
-    async fn put(&self, w: &World, damage: Option<Damage>) {
-        let mut item = self.attributes.clone();
-        match damage {
-            None => {}
-            Some(Damage::LaterFormat) => item["v"] = json!({"N": "999"}),
-            Some(Damage::CutDocument) => item["d"] = json!({"S": "{"}),
-            Some(Damage::OtherDocument) => item["d"] = json!({"S": "[]"}),
-            Some(Damage::NotCompressed) => item["d"] = json!({"B": "AAAA"}),
-        }
-        if damage.is_some() && item.get("p").is_some() {
-            item["p"] = json!({"B": "AAAA"});
-        }
-        tables(w, "PutItem", json!({"TableName": self.table, "Item": item})).await;
-    }
-}
-
-async fn tables(w: &World, operation: &str, request: Value) -> Value {
-    let call = Call::new(Some(&format!("DynamoDB_20120810.{operation}")), "/", request.to_string().into(), 0);
-    serde_json::from_slice(&w.stack.cloud.inspect_tables(&call).await.unwrap().body).unwrap()
-}
-
-async fn stored_items(w: &World) -> Vec<Item> {
-    let mut items = Vec::new();
-    for table in ["LEDGER_TABLE", "AUDIT_TABLE"].map(|name| &w.stack.template.environment[name]) {
-        let scan = tables(w, "Scan", json!({"TableName": table})).await;
-        let all = scan["Items"].as_array().unwrap().iter();
-        items.extend(all.map(|attributes| Item { table: table.clone(), attributes: attributes.clone() }));
-    }
-    items
-}
-
-async fn find(w: &World, key: &str) -> Item {
-    stored_items(w).await.into_iter().find(|item| item.key() == key).unwrap()
+fn kind_of(item: &Item) -> String {
+    let is_audit = item.table.contains("Audit");
+    let prefix = item.key().split(['#', '_']).next().unwrap().to_owned();
+    let is_part = prefix == "rej" && item.attributes["sk"]["S"] != "-";
+    format!("{}{prefix}{}", if is_audit { "audit of " } else { "" }, if is_part { " part" } else { "" })
 }
 
 fn alarms_for(key: &str) -> usize {
@@ -165,19 +112,20 @@ impl Scene {
 async fn one_unreadable_item_of_any_kind_leaves_the_others_working_and_raises_the_alarm() {
     let (scene, mut dice) = (Scene::new().await, StdRng::seed_from_u64(1));
     let (w, admin) = (&scene.w, hookledger_core::access::ApiKey::id_of(&scene.w.stack.admin_key).to_string());
-    let kinds: BTreeSet<_> = stored_items(w).await.iter().map(Item::kind).collect();
+    let kinds: BTreeSet<_> = w.items().await.iter().map(kind_of).collect();
     assert!(kinds.len() >= 17, "{kinds:?}");
 
     for kind in kinds {
-        let mut items = stored_items(w).await;
-        items.retain(|item| item.kind() == kind && item.key() != admin);
+        let mut items = w.items().await;
+        items.retain(|item| kind_of(item) == kind && item.key() != admin);
         let item = &items[dice.random_range(0..items.len())];
         let damage = *[Damage::LaterFormat, Damage::CutDocument, Damage::OtherDocument, Damage::NotCompressed]
             .choose(&mut dice)
             .unwrap();
         let (key, case) = (item.key(), format!("{kind}, {damage:?}"));
         let (listed, alarms) = (scene.listed().await, alarms_for(&key));
-        item.put(w, Some(damage)).await;
+        let damaged = item.damaged(damage);
+        w.put_item(&if item.has_payload() { damaged.damaged(Damage::Payload) } else { damaged }).await;
 
         for (list, ids) in scene.listed().await {
             let lost: Vec<_> = listed[list].difference(&ids).collect();
@@ -185,7 +133,6 @@ async fn one_unreadable_item_of_any_kind_leaves_the_others_working_and_raises_th
             let pointed_at = match kind.as_str() {
                 "journal" => ["/dispatch", "/delivery"].contains(&list),
                 "mention" | "e" => list.starts_with("/search"),
-                "merchant" => list.starts_with("/webhook?merchant_id"),
                 _ => false,
             };
             assert!(lost.len() <= if pointed_at { 4 } else { 1 }, "{case}: {list} lost {lost:?}");
@@ -197,7 +144,7 @@ async fn one_unreadable_item_of_any_kind_leaves_the_others_working_and_raises_th
         let own: Vec<_> = scene.hooks.iter().filter(own).map(|(.., path)| path.clone()).collect();
         assert_eq!(unreached, own, "{case}");
         assert!(alarms_for(&key) > alarms || NOT_READ.contains(&kind.as_str()), "{case}: no alarm");
-        item.put(w, None).await;
+        w.put_item(item).await;
     }
 }
 
@@ -205,15 +152,15 @@ async fn one_unreadable_item_of_any_kind_leaves_the_others_working_and_raises_th
 async fn events_for_an_unreadable_webhook_are_routed_by_a_recovery_once_it_is_mended() {
     let w = World::start().await;
     let hook = w.hook_with("m", json!({"events": ["wanted"], "filter": {"n": [1]}})).await;
-    let item = find(&w, &hook.id).await;
-    item.put(&w, Some(Damage::LaterFormat)).await;
+    let item = w.items().await.into_iter().find(|item| item.key() == hook.id).unwrap();
+    w.put_item(&item.damaged(Damage::LaterFormat)).await;
     w.get(&format!("/webhook/{}", hook.id)).await.problem(500, "unreadable_item");
     for (id, event, n) in [("a", "wanted", 1), ("b", "wanted", 2), ("c", "other", 1)] {
         w.post("/event", json!({"merchant_id": "m", "id": id, "event": event, "data": {"n": n}})).await.expect(202);
     }
     assert_eq!(w.get("/event?merchant_id=m&id=a").await.expect(200)["routing"][0]["reason"], "undecided");
 
-    item.put(&w, None).await;
+    w.put_item(&item).await;
     assert_has(&w.recover(&hook, json!({})).await, json!({"delivered": 1, "skipped": {"not_wanted": 2}}));
     assert_eq!(w.receiver.requests("/m")[0].json()["event_id"], "a");
     assert_has(&w.recover(&hook, json!({})).await, json!({"backfilled": 0, "skipped": {}}));
@@ -224,15 +171,13 @@ async fn a_recovery_ends_although_one_of_its_deliveries_or_payloads_cannot_be_re
     let w = World::start().await;
     let hook = w.hook("m").await;
     w.switch(&hook, false).await;
-    w.publish_many("m", 5).await;
+    let event = |id| json!({"merchant_id": "m", "event": "t", "id": format!("event-{id}"), "data": {}});
+    w.post("/event/batch", json!([1, 2, 3, 4, 5].map(event))).await.expect(202);
     w.switch(&hook, true).await;
-    let items = stored_items(&w).await;
-    let marker = items.iter().find(|item| item.kind() == "dlv").unwrap();
-    let event_of_marker = serde_json::from_str::<Value>(&text(&marker.attributes["d"]["S"])).unwrap()["e"]["i"].take();
-    let is_another_event =
-        |item: &&Item| item.kind() == "e" && !item.attributes.to_string().contains(&text(&event_of_marker));
-    for item in [marker, items.iter().find(is_another_event).unwrap()] {
-        item.put(&w, Some(Damage::LaterFormat)).await;
+    for (kind, id, damage) in [("dlv", "event-1", Damage::LaterFormat), ("e", "event-2", Damage::Payload)] {
+        let mut items = w.items().await.into_iter();
+        let item = items.find(|item| kind_of(item) == kind && item.attributes.to_string().contains(id)).unwrap();
+        w.put_item(&item.damaged(damage)).await;
     }
     let job = w.recover(&hook, json!({})).await;
     assert_has(&job, json!({"status": "done", "delivered": 3, "waiting": 1, "skipped": {"unreadable": 1}}));
@@ -338,4 +283,17 @@ async fn a_result_does_not_wait_for_what_follows_from_another() {
     gate.open();
     until_one_is("success").await;
     scheduler.0.close();
+}
+
+#[tokio::test]
+async fn a_page_of_the_largest_webhooks_fits_in_lambdas_answer() {
+    let w = World::start().await;
+    let settings = json!({
+        "description": "\u{1}".repeat(2000), "events": (0..20).map(|n| format!("{n}{}", "\"".repeat(140))).collect::<Vec<_>>(),
+        "filter": {"a": ["\\".repeat(2000)]},
+    });
+    for _ in 0..200 {
+        w.hook_with("m", settings.clone()).await;
+    }
+    assert_eq!(w.all("/webhook?limit=200").await.len(), 200);
 }

@@ -23,6 +23,9 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
+/// Lambda answers with at most 6 MB, and escaping JSON as a string can double it.
+const MAX_PAGE_BYTES: usize = 2_500_000;
+
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct List<T> {
     pub data: Vec<T>,
@@ -42,6 +45,24 @@ impl<T> List<T> {
     pub fn page(data: Vec<T>, limit: usize, cursor: Option<Uid>) -> Self {
         let searched_back_to = cursor.filter(|_| data.len() < limit).map(Uid::time);
         Self { data, next_cursor: cursor.map(|cursor| cursor.to_string()), searched_back_to }
+    }
+
+    /// Ends the page early, at the `position` of an item, where it could outgrow Lambda's answer.
+    pub fn within_size(mut self, position: impl Fn(&T) -> Uid) -> Self
+    where
+        T: Serialize,
+    {
+        let mut bytes = 0;
+        let fitting = self.data.iter().take_while(|item| {
+            bytes += serde_json::to_vec(item).map_or(0, |json| json.len());
+            bytes <= MAX_PAGE_BYTES
+        });
+        let fitting = fitting.count().max(1);
+        if fitting < self.data.len() {
+            self.data.truncate(fitting);
+            (self.next_cursor, self.searched_back_to) = (self.data.last().map(|last| position(last).to_string()), None);
+        }
+        self
     }
 
     pub fn map<U>(self, view: impl FnMut(T) -> U) -> List<U> {

@@ -6,7 +6,6 @@ use super::visit::{Page, Visit};
 use super::{frame::Frame, table::Table, webhooks};
 use askama::Template;
 use hookledger_core::access::ViewSafe;
-use hookledger_service::Error;
 use hookledger_wire::merchant_views::{Delivery, DeliveryDetail, Endpoint};
 use hookledger_wire::overview::Count;
 use hookledger_wire::queries::{Owner, Paging, RowFilter, WebhookFilter};
@@ -25,18 +24,15 @@ pub fn add(table: &mut Table) {
 #[template(path = "portal/home.html")]
 struct Home<'a> {
     frame: &'a Frame,
-    /// `None` when the merchant's list of them cannot be read.
-    endpoints: Option<List<Endpoint>>,
+    endpoints: List<Endpoint>,
     recent: Vec<Delivery>,
     missed: Count,
 }
 
 async fn home(visit: Visit<ViewSafe>) -> Page {
     let Visit { service, by, frame, .. } = &visit;
-    let endpoints = match service.list_webhooks(by, &WebhookFilter::default(), &frame.form.parse()?).await {
-        Err(Error::Unreadable(_)) => None,
-        listed => Some(listed?.map(|webhook| webhook.endpoint)),
-    };
+    let webhooks = service.list_webhooks(by, &WebhookFilter::default(), &frame.form.parse()?).await?;
+    let endpoints = webhooks.map(|webhook| webhook.endpoint);
     let recent = service.list_deliveries(by, &RowFilter::default(), &Paging::first(RECENT_DELIVERIES)).await?.data;
     let missed = service.count_missed(by, &Owner::default()).await?;
     Ok(frame.show(Home { frame, endpoints, recent, missed }))

@@ -45,7 +45,7 @@ impl Service {
             entries.retain(wanted);
             scan.add(entries, page.cursor, |entry| entry.id.0);
         }
-        Ok(scan.into_list())
+        Ok(scan.into_list().within_size(|entry| entry.id.0))
     }
 
     /// The audit outlives the row, so an unknown row is an error only when the audit does not know it either.

@@ -140,7 +140,8 @@ mod tests {
         let words: Vec<_> = (0..500).map(|number| format!("w{number}")).collect();
         webhook.controls.filter = Some(json!({"word": words}).try_into().unwrap());
         let subscribers: Subscribers = vec![Subscriber::of(&webhook); 100].into();
-        let roster = |number: usize| Roster { merchant_id: number.to_string(), version: "1".into(), webhooks: Vec::new() };
+        let roster =
+            |number: usize| Roster { merchant_id: number.to_string(), version: "1".into(), webhooks: Vec::new() };
 
         let directory = Directory::default();
         for number in 0..200 {

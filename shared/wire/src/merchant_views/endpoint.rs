@@ -37,7 +37,7 @@ pub struct Endpoint {
     pub disabled_by: Option<Party>,
     /// It was imported without a valid secret, and cannot be activated until that is rotated.
     pub needs_rotation: bool,
-    /// When the secret from before the last rotation stops signing, or stopped.
+    /// When the secret from before the last rotation stops signing, or stopped. `null` if it had no grace.
     pub old_secret_signs_until: Option<Time>,
     pub client_error_retries: u8,
     pub honor_retry_after: bool,
