@@ -33,7 +33,7 @@ async fn a_message_holds_five_rows_of_one_webhook_and_one_largest_payload_at_mos
 }
 
 #[tokio::test]
-async fn a_row_that_was_not_claimed_brings_its_message_back_and_the_others_are_not_sent_again() {
+async fn a_claim_that_the_store_gives_up_on_is_tried_again_within_the_invocation() {
     let w = World::start().await;
     w.hook("m").await;
     // Each of the store's four tries leaves half of the claims undone: five, three, two, and at last one.
@@ -44,8 +44,6 @@ async fn a_row_that_was_not_claimed_brings_its_message_back_and_the_others_are_n
     });
     w.publish_many("m", 10).await;
     w.settle().await;
-    assert_eq!((w.receiver.count("/m"), w.queue("DeliveryQueue").counts().in_flight), (9, 1));
-    w.jump(181).await;
     assert_eq!((w.receiver.count("/m"), w.queue("DeliveryQueue").counts().in_flight), (10, 0));
     assert_eq!(w.all("/dispatch?status=success").await.len(), 10);
 }
