@@ -227,6 +227,8 @@ async fn escalations_are_published_once_each_and_their_own_failures_announce_not
     assert_eq!((kinds.map(count), events.len()), ([20, 1, 1, 1, 1], 24));
     events.iter().for_each(|event| assert_has(&event["data"], json!({"webhook_id": hook.id, "merchant_id": "m"})));
 
+    let finished = events.iter().find(|event| event["event"] == "recover.finished").unwrap();
+    assert_has(&finished["data"], json!({"replayed": 20, "delivered": 20, "failed": 0}));
     // The broken subscriber was disabled too, which only the topic hears.
     let alerts = w.stack.cloud.alerts.lock().clone();
     assert_eq!((alerts.len(), alerts.iter().filter(|alert| alert.contains(&hook.id)).count()), (2, 1));

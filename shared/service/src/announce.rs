@@ -52,6 +52,10 @@ impl Announcement {
             "stop_reason": job.stop_reason,
             "replayed": job.replayed,
             "backfilled": job.backfilled,
+            "delivered": job.results.delivered,
+            "retrying": job.results.retrying,
+            "failed": job.results.failed,
+            "waiting": job.results.waiting,
             "skipped": job.skipped,
         });
         Self { event_type: "recover.finished".into(), subject: job.id.to_string(), payload, advise_on: None }
