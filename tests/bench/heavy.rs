@@ -1,6 +1,6 @@
 //! Legal input that is as costly as it can be made.
 
-use hookledger_core::envelope::MAX_PAYLOAD_BYTES;
+use hookledger_core::event::envelope::MAX_PAYLOAD_BYTES;
 use hookledger_tests::filler;
 use serde_json::{Value, json};
 

@@ -128,7 +128,7 @@ fn the_template_agrees_with_what_aws_requires() {
         }
     }
     assert!(
-        number(&template.function(Function::Sender)["Timeout"]).unwrap() < hookledger_core::dispatch::LEASE.as_secs()
+        number(&template.function(Function::Sender)["Timeout"]).unwrap() < hookledger_core::delivery::LEASE.as_secs()
     );
     assert!(number(&template.function(Function::Api)["Timeout"]).unwrap() < 30);
     assert!(template.environment.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() < 2048);

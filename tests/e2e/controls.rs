@@ -186,7 +186,7 @@ async fn a_raw_body_carries_a_legacy_signature_beside_the_standard_one() {
         assert!(request.body == r#"{"n":1}"# && request.is_signed_by(&hook.secret));
 
         // The core's tests hold this function to the vendors' published examples.
-        let legacy: hookledger_core::signing::LegacySignature =
+        let legacy: hookledger_core::webhook::signing::LegacySignature =
             serde_json::from_value(json!({"style": style, "secret": old, "header": null})).unwrap();
         let expected = legacy.headers(
             &[],

@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 use futures::future::join_all;
-use hookledger_core::allowance::{ACTIONS_PER_HOUR, TESTS_AT_ONCE};
+use hookledger_core::access::allowance::{ACTIONS_PER_HOUR, TESTS_AT_ONCE};
 use hookledger_core::digest::fingerprint;
 use hookledger_tests::client::Client;
 

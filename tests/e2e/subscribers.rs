@@ -1,8 +1,10 @@
 //! Subscribers and token issuers as they really are: untidy answers, dead addresses, stale connections and bad TLS.
 
 use crate::prelude::*;
-use hookledger_core::address::{AddressPolicy, Party};
-use hookledger_core::{cause::Cause, outbound::Post, verdict::ErrorClass};
+use hookledger_core::access::Party;
+use hookledger_core::attempt::{Cause, ErrorClass};
+use hookledger_core::delivery::outbound::Post;
+use hookledger_core::webhook::address::AddressPolicy;
 use hookledger_transport::{Failure, HttpTransport, Lookup, TIMEOUT, Transport, tls_config};
 use parking_lot::Mutex;
 use std::net::{IpAddr, SocketAddr};

@@ -1,8 +1,8 @@
 //! Subscribers without sockets. The path of a URL names its behaviour.
 
-use hookledger_core::outbound::Post;
+use hookledger_core::attempt::ErrorClass;
+use hookledger_core::delivery::outbound::Post;
 use hookledger_core::time::Time;
-use hookledger_core::verdict::ErrorClass;
 use hookledger_local::cloud::Cloud;
 use hookledger_transport::{Answer, Failure, Transport};
 use parking_lot::Mutex;
@@ -87,7 +87,7 @@ impl Transport for Subscribers {
         }
     }
 
-    async fn reaches_without_tls(&self, _: &str, _: hookledger_core::address::Party) -> bool {
+    async fn reaches_without_tls(&self, _: &str, _: hookledger_core::access::Party) -> bool {
         false
     }
 }

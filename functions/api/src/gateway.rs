@@ -5,7 +5,7 @@ use crate::refusal;
 use axum::body::Body;
 use axum::http::{HeaderValue, Request, header};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use hookledger_core::envelope::GZIP_MAGIC;
+use hookledger_core::event::envelope::GZIP_MAGIC;
 use hookledger_runtime::lambda;
 use hookledger_wire::problem::Problem;
 use lambda_runtime::{Error, LambdaEvent};

@@ -2,7 +2,7 @@
 
 use crate::exit::Failure;
 use anyhow::Result;
-use hookledger_core::envelope::GZIP_MAGIC;
+use hookledger_core::event::envelope::GZIP_MAGIC;
 use serde_json::value::RawValue;
 use std::io::{self, BufRead, BufReader, Read};
 use std::{fs::File, path::Path};

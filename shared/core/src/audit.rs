@@ -1,13 +1,11 @@
 //! Entries of the append-only audit.
 
 use crate::access::{Actor, Role};
-use crate::dispatch::{Attempt, DeliveryStatus, Dispatch, Evidence};
-use crate::id::{ApprovalId, AuditId, DispatchId, JobId, KeyId, Uid, WebhookId};
+use crate::attempt::{DeliveryStatus, Evidence, ResponseCode};
+use crate::id::{ApprovalId, AuditId, DispatchId, JobId, KeyId, WebhookId};
 use crate::time::Time;
-use crate::verdict::{ErrorClass, Outcome};
 use crate::webhook::Webhook;
 use serde::{Deserialize, Serialize};
-use std::time::Duration;
 use utoipa::ToSchema;
 
 crate::named_enum! {
@@ -33,32 +31,6 @@ crate::named_enum! {
     }
 }
 
-/// The HTTP status, or the class of failure when none came.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(untagged)]
-pub enum ResponseCode {
-    Status(u16),
-    Class(ErrorClass),
-}
-
-impl From<Outcome> for ResponseCode {
-    fn from(outcome: Outcome) -> Self {
-        match outcome {
-            Outcome::Status(status) => Self::Status(status),
-            Outcome::NoAnswer(class) => Self::Class(class),
-        }
-    }
-}
-
-impl std::fmt::Display for ResponseCode {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Status(status) => status.fmt(f),
-            Self::Class(class) => class.fmt(f),
-        }
-    }
-}
-
 /// What operators may know about one failed or manual attempt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Forensics {
@@ -72,21 +44,6 @@ pub struct Forensics {
     pub url: String,
     #[serde(flatten)]
     pub evidence: Evidence,
-}
-
-impl Forensics {
-    pub fn of(row: &Dispatch, attempt: &Attempt) -> Option<Self> {
-        Some(Self {
-            evidence: attempt.evidence.clone()?,
-            attempt_id: row.attempt_id(attempt.number),
-            attempt_number: attempt.number,
-            manual: attempt.manual,
-            started_at: attempt.started_at,
-            response_code: attempt.outcome.into(),
-            latency_ms: attempt.latency_ms,
-            url: attempt.url.clone(),
-        })
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -154,29 +111,7 @@ impl AuditEntry {
         Self { merchant_id, webhook_id: Some(webhook.id), ..Self::new(action, actor, now) }
     }
 
-    pub fn about_row(action: Action, actor: &Actor, row: &Dispatch, now: Time) -> Self {
-        let merchant_id = Some(row.event.merchant_id.clone());
-        Self { merchant_id, webhook_id: Some(row.webhook), delivery_id: Some(row.id), ..Self::new(action, actor, now) }
-    }
-
     pub fn with_detail(self, detail: impl Into<String>) -> Self {
         Self { detail: Some(detail.into()), ..self }
-    }
-
-    /// The other half of a replay's pair. `attempt` is `None` when no POST was made.
-    pub(crate) fn completed(self, row: &Dispatch, attempt: Option<&Attempt>, now: Time) -> Self {
-        let created_at = now.max(self.created_at + Duration::from_millis(1));
-        Self {
-            id: AuditId(Uid::hash(&[&self.id.0.bytes()]).at(created_at)),
-            action: Action::RetryCompleted,
-            created_at,
-            attempt_id: attempt.map(|attempt| row.attempt_id(attempt.number)),
-            after_status: Some(row.delivery_status()),
-            response_code: attempt.map(|attempt| attempt.outcome.into()),
-            latency_ms: attempt.map(|attempt| attempt.latency_ms),
-            detail: row.last_error.filter(|_| attempt.is_none()).map(|class| format!("no POST was made: {class}")),
-            forensics: attempt.and_then(|attempt| Forensics::of(row, attempt)),
-            ..self
-        }
     }
 }

@@ -4,7 +4,7 @@
 //! calls, its billed time and its SQS requests over more rows.
 
 use crate::send::Message;
-use hookledger_core::envelope::MAX_PAYLOAD_BYTES;
+use hookledger_core::event::envelope::MAX_PAYLOAD_BYTES;
 use std::collections::HashMap;
 
 /// A sender then has at most 50 connections in use.

@@ -7,7 +7,7 @@ use aws_sdk_scheduler::types::{
     ActionAfterCompletion, DeadLetterConfig, FlexibleTimeWindow, FlexibleTimeWindowMode, Target,
 };
 use futures::{StreamExt, future::BoxFuture, future::join, stream};
-use hookledger_core::dispatch::Dispatch;
+use hookledger_core::delivery::Dispatch;
 use hookledger_core::event::EventKey;
 use hookledger_core::id::{DispatchId, JobId, WebhookId};
 use hookledger_core::job::Job;

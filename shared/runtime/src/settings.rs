@@ -2,8 +2,8 @@
 
 use crate::Environment;
 use anyhow::{Context, Result, ensure};
-use hookledger_core::address::{AddressPolicy, Networks};
 use hookledger_core::time::DAY;
+use hookledger_core::webhook::address::{AddressPolicy, Networks};
 use hookledger_queue::QueueSettings;
 use std::time::Duration;
 

@@ -5,11 +5,11 @@
 
 use crate::{Error, Result, Service};
 use hookledger_core::advice::Advice;
-use hookledger_core::dispatch::{DeliveryStatus, Dispatch};
-use hookledger_core::envelope::Envelope;
+use hookledger_core::attempt::{DeliveryStatus, ErrorClass};
+use hookledger_core::delivery::Dispatch;
+use hookledger_core::event::envelope::Envelope;
 use hookledger_core::job::Job;
-use hookledger_core::merchant::OPERATIONS;
-use hookledger_core::verdict::ErrorClass;
+use hookledger_core::webhook::merchant::OPERATIONS;
 use hookledger_core::webhook::{Switch, Webhook};
 use hookledger_store::Stored;
 use serde_json::{Value, json};

@@ -1,6 +1,9 @@
 //! How a use case failed, which decides whether to try again.
 
-use hookledger_core::{access::Forbidden, allowance::Exceeded, envelope::EnvelopeError, replay_policy::Refusal};
+use hookledger_core::access::Forbidden;
+use hookledger_core::access::allowance::Exceeded;
+use hookledger_core::delivery::replay::Refusal;
+use hookledger_core::event::envelope::EnvelopeError;
 use hookledger_queue::QueueError;
 use hookledger_store::StoreError;
 use hookledger_wire::problem::Problem;

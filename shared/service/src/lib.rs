@@ -19,7 +19,9 @@ pub use hookledger_metrics as metrics;
 pub use hookledger_queue::Received;
 pub use repair::Repaired;
 
-use hookledger_core::{address::AddressPolicy, seal::DataKey, time::Time};
+use hookledger_core::seal::DataKey;
+use hookledger_core::time::Time;
+use hookledger_core::webhook::address::AddressPolicy;
 use hookledger_queue::Queues;
 use hookledger_store::Store;
 use hookledger_transport::Transport;

@@ -4,7 +4,7 @@ use crate::batch::Batch;
 use crate::intake::{Accepted, Targets};
 use crate::{Result, Service};
 use hookledger_core::access::{Administer, Grant};
-use hookledger_core::dispatch::Dispatch;
+use hookledger_core::delivery::Dispatch;
 use hookledger_core::event::{Event, Route};
 use hookledger_core::id::DispatchId;
 use hookledger_store::{Item, Key};

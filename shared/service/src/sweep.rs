@@ -3,7 +3,7 @@
 use crate::error::reported;
 use crate::{Invocation, Received, Redeliver, Result, Service, metrics};
 use futures::{StreamExt, stream};
-use hookledger_core::dispatch::Dispatch;
+use hookledger_core::delivery::Dispatch;
 use hookledger_core::id::{DispatchId, JobId, WebhookId};
 use hookledger_core::time::Time;
 use hookledger_queue::{Queue, Wake};

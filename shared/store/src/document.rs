@@ -1,18 +1,19 @@
 //! Where each kind of document lives, which shelves list it, and when it is deleted.
 
 use crate::shelf::{MENTION_SHARDS, SHARDS, Shelf};
+use hookledger_core::access::allowance::Allowance;
 use hookledger_core::access::receipt::{Receipt, SubjectLock};
 use hookledger_core::access::{ApiKey, EndedSession, KeyName};
-use hookledger_core::allowance::Allowance;
+use hookledger_core::attempt::DeliveryStatus;
 use hookledger_core::audit::AuditEntry;
-use hookledger_core::dispatch::{DeliveryStatus, Dispatch, State};
+use hookledger_core::delivery::{Dispatch, State};
+use hookledger_core::event::rejected::{Rejected, RejectedPart};
 use hookledger_core::event::{Event, EventKey, Mention};
 use hookledger_core::id::{DispatchId, JobId, KeyId, RejectedId, Uid, WebhookId};
 use hookledger_core::job::{Job, JobPage};
-use hookledger_core::merchant::{Census, Merchant};
-use hookledger_core::rate_limit::Limiter;
-use hookledger_core::rejected::{Rejected, RejectedPart};
 use hookledger_core::time::{MINUTE, Time};
+use hookledger_core::webhook::merchant::{Census, Merchant};
+use hookledger_core::webhook::rate_limit::Limiter;
 use hookledger_core::webhook::{Standing, Webhook};
 use serde::{Serialize, de::DeserializeOwned};
 use std::ops::Deref;

@@ -7,7 +7,7 @@ use crate::page::{Entry, Page, Window};
 use crate::shelf::{SHARDS, Shelf};
 use crate::{Result, Store};
 use futures::future::try_join_all;
-use hookledger_core::dispatch::Dispatch;
+use hookledger_core::delivery::Dispatch;
 use hookledger_core::id::{DispatchId, Uid};
 use hookledger_core::time::{SECOND, Time};
 use serde::{Deserialize, Serialize};

@@ -1,7 +1,7 @@
 //! The partitions that can be listed. Whatever can be written fast is spread over several.
 
 use crate::document::Table;
-use hookledger_core::dispatch::DeliveryStatus;
+use hookledger_core::attempt::DeliveryStatus;
 use hookledger_core::id::{DispatchId, Uid, WebhookId};
 use hookledger_core::webhook::DisabledReason;
 

@@ -8,8 +8,8 @@ use crate::shelf::{SHARDS, Shelf};
 use crate::{Result, Store, StoreError};
 use aws_sdk_dynamodb::types::AttributeValue;
 use futures::future::{BoxFuture, try_join_all};
+use hookledger_core::attempt::counters::Tally;
 use hookledger_core::id::Uid;
-use hookledger_core::tally::Tally;
 use hookledger_core::time::{HOUR, Time};
 use std::collections::BTreeMap;
 

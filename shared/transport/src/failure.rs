@@ -2,9 +2,8 @@
 
 use crate::Failure;
 use crate::resolver::LookupError;
-use hookledger_core::cause::Cause;
-use hookledger_core::endpoint::is_tls;
-use hookledger_core::verdict::ErrorClass;
+use hookledger_core::attempt::{Cause, ErrorClass};
+use hookledger_core::webhook::endpoint::is_tls;
 use rustls::{AlertDescription, CertificateError, InvalidMessage, PeerIncompatible};
 use std::{error::Error, io, iter::successors};
 

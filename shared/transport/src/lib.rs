@@ -10,10 +10,9 @@ pub use client::HttpTransport;
 pub use resolver::{Lookup, SystemLookup};
 pub use tls::tls_config;
 
-use hookledger_core::address::Party;
-use hookledger_core::cause::Cause;
-use hookledger_core::outbound::Post;
-use hookledger_core::verdict::ErrorClass;
+use hookledger_core::access::Party;
+use hookledger_core::attempt::{Cause, ErrorClass};
+use hookledger_core::delivery::outbound::Post;
 use std::time::Duration;
 
 /// For the whole exchange, from the name lookup to the last byte read.

@@ -1,9 +1,10 @@
 //! The HTTP clients, and which of them carries a request.
 
 use crate::resolver::{CONNECT_TIMEOUT, GuardedResolver, Lookup};
-use hookledger_core::address::{AddressPolicy, Party};
-use hookledger_core::endpoint::is_tls;
-use hookledger_core::outbound::Post;
+use hookledger_core::access::Party;
+use hookledger_core::delivery::outbound::Post;
+use hookledger_core::webhook::address::AddressPolicy;
+use hookledger_core::webhook::endpoint::is_tls;
 use quick_cache::sync::Cache;
 use reqwest::{Client, Url, redirect, retry};
 use std::{cell::Cell, collections::HashMap, sync::Arc, time::Duration};

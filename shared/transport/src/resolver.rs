@@ -1,6 +1,6 @@
 //! Name lookup that lets only permitted addresses through, so the address checked is the address dialled.
 
-use hookledger_core::address::Networks;
+use hookledger_core::webhook::address::Networks;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use std::net::{IpAddr, SocketAddr};
 use std::{io, sync::Arc, time::Duration};

@@ -6,8 +6,8 @@ mod table;
 
 pub use fields::rate_limit;
 
-use hookledger_core::envelope::without_bom;
 use hookledger_core::id::Uid;
+use hookledger_core::input::without_bom;
 use serde_json::{Map, Value};
 use std::collections::HashMap;
 use std::fmt;

@@ -1,7 +1,7 @@
 //! The summary and the health report.
 
+use hookledger_core::attempt::ErrorClass;
 use hookledger_core::time::Time;
-use hookledger_core::verdict::ErrorClass;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

@@ -1,8 +1,8 @@
 //! Errors, as RFC 9457 problem documents.
 
 use hookledger_core::access::Forbidden;
-use hookledger_core::envelope::EnvelopeError;
-use hookledger_core::replay_policy::Refusal;
+use hookledger_core::delivery::replay::Refusal;
+use hookledger_core::event::envelope::EnvelopeError;
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 

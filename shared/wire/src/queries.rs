@@ -3,11 +3,10 @@
 use crate::problem::Problem;
 use crate::requests::field_problem;
 use hookledger_core::access::LastAdmin;
+use hookledger_core::attempt::{DeliveryStatus, ErrorClass, FailureClass, LedgerStatus};
 use hookledger_core::audit::Action;
-use hookledger_core::dispatch::{DeliveryStatus, LedgerStatus};
 use hookledger_core::id::{DispatchId, Uid, WebhookId};
 use hookledger_core::time::Moment;
-use hookledger_core::verdict::{ErrorClass, FailureClass};
 use hookledger_core::webhook::DisabledReason;
 use serde::{Deserialize, de::DeserializeOwned};
 use utoipa::IntoParams;

@@ -2,15 +2,14 @@
 
 use crate::problem::Problem;
 use hookledger_core::access::Role;
-use hookledger_core::bounded::{FirstElements, punctuation};
-use hookledger_core::controls::{BodyStyle, OAuth2};
-use hookledger_core::envelope::without_bom;
-use hookledger_core::filter;
+use hookledger_core::delivery::replay::Reason;
 use hookledger_core::id::ApprovalId;
-use hookledger_core::rate_limit::RateLimit;
-use hookledger_core::replay_policy::Reason;
-use hookledger_core::signing::{LegacySignature, Secret};
+use hookledger_core::input::{FirstElements, punctuation, without_bom};
 use hookledger_core::time::Moment;
+use hookledger_core::webhook::controls::{BodyStyle, OAuth2};
+use hookledger_core::webhook::filter;
+use hookledger_core::webhook::rate_limit::RateLimit;
+use hookledger_core::webhook::signing::{LegacySignature, Secret};
 use serde::de::{DeserializeOwned, Error, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -279,7 +278,7 @@ pub struct NewPortalLink {
     pub expires_in_seconds: Option<u32>,
 }
 
-/// The native form of an event. It is here for the OpenAPI document: `hookledger_core::envelope` reads all the forms.
+/// The native form of an event. It is here for the OpenAPI document: `hookledger_core::event::envelope` reads all the forms.
 #[derive(ToSchema)]
 pub struct NativeEvent {
     pub merchant_id: Identifier,

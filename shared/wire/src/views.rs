@@ -13,12 +13,12 @@ pub use webhook::*;
 use crate::merchant_views::WebhookLabel;
 use crate::problem::Problem;
 use hookledger_core::advice::{Advice, Failure, WebhookLookup, WebhookStatus};
+use hookledger_core::attempt::{ErrorClass, LedgerStatus};
 use hookledger_core::audit::{AuditEntry, Forensics};
-use hookledger_core::dispatch::{Dispatch, LedgerStatus};
+use hookledger_core::delivery::Dispatch;
 use hookledger_core::event::{Event, Header};
 use hookledger_core::id::{ApprovalId, DispatchId, RejectedId, Uid, WebhookId};
 use hookledger_core::time::Time;
-use hookledger_core::verdict::ErrorClass;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
@@ -242,7 +242,7 @@ impl Approval {
             reason: granted.reason.clone()?,
             incident_id: granted.incident_id.clone(),
             created_at: granted.created_at,
-            expires_at: granted.created_at + hookledger_core::replay_policy::APPROVAL_LIFE,
+            expires_at: granted.created_at + hookledger_core::delivery::replay::APPROVAL_LIFE,
             spent_at: spent.map(|entry| entry.created_at),
             spent_by: spent.map(|entry| entry.operator_id.clone()),
         })

@@ -1,7 +1,8 @@
 //! Whatever is accepted keeps its payload's bytes, and is within the limits.
 #![no_main]
 
-use hookledger_core::envelope::{self, MAX_TEXT_CHARS};
+use hookledger_core::event::envelope;
+use hookledger_core::input::MAX_TEXT_CHARS;
 use serde_json::value::RawValue;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

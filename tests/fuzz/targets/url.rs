@@ -1,7 +1,8 @@
 //! An accepted URL is https to no forbidden address, stays so when stored, and shows no credential.
 #![no_main]
 
-use hookledger_core::{address::Networks, endpoint};
+use hookledger_core::webhook::address::Networks;
+use hookledger_core::webhook::endpoint;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let none = Networks::default();

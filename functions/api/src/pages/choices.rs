@@ -2,12 +2,11 @@
 
 use super::words::label;
 use hookledger_core::access::Role;
+use hookledger_core::attempt::{DeliveryStatus, ErrorClass, FailureClass};
 use hookledger_core::audit::Action;
-use hookledger_core::dispatch::DeliveryStatus;
-use hookledger_core::replay_policy::Reason;
-use hookledger_core::signing::LegacyStyle;
-use hookledger_core::verdict::{ErrorClass, FailureClass};
+use hookledger_core::delivery::replay::Reason;
 use hookledger_core::webhook::DisabledReason;
+use hookledger_core::webhook::signing::LegacyStyle;
 use std::fmt::Display;
 
 pub type Choices = Vec<(String, String)>;

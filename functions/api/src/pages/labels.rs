@@ -1,7 +1,7 @@
 //! Puts a problem in the words of its page: the labels that the form shows, in place of the API's names.
 
 use super::once::OUTCOME_UNKNOWN;
-use hookledger_core::replay_policy::Refusal;
+use hookledger_core::delivery::replay::Refusal;
 use hookledger_wire::problem::Problem;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

@@ -5,7 +5,7 @@
 use super::visit::Visit;
 use super::{webhooks::named, words::label};
 use crate::extract::{Answer, Failure};
-use hookledger_core::address::Party;
+use hookledger_core::access::Party;
 use hookledger_core::id::{DispatchId, WebhookId};
 use hookledger_service::EditableWebhook;
 use hookledger_wire::merchant_views::{Delivery, Endpoint};

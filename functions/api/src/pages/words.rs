@@ -1,7 +1,7 @@
 //! Values as people read them.
 
 use hookledger_core::advice::WebhookStatus;
-use hookledger_core::dispatch::DeliveryStatus;
+use hookledger_core::attempt::DeliveryStatus;
 use hookledger_core::time::Time;
 use hookledger_wire::merchant_views::Delivery;
 use std::fmt::Display;

@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use hookledger_core::access::{Operate, View, ViewPayload};
-use hookledger_core::envelope::{self, ContentMode};
+use hookledger_core::event::envelope::{self, ContentMode};
 use hookledger_core::id::RejectedId;
 use hookledger_wire::queries::{EventQuery, NoFilter, Paging, SearchQuery};
 use hookledger_wire::requests::{NativeEvent, Redrive};

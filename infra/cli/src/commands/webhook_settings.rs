@@ -2,7 +2,10 @@
 
 use crate::{exit::Failure, input};
 use anyhow::{Result, ensure};
-use hookledger_core::{controls::BodyStyle, filter, rate_limit::RateLimit, signing::LegacyStyle};
+use hookledger_core::webhook::controls::BodyStyle;
+use hookledger_core::webhook::filter;
+use hookledger_core::webhook::rate_limit::RateLimit;
+use hookledger_core::webhook::signing::LegacyStyle;
 use hookledger_wire::import_file;
 use serde::Serialize;
 use serde_json::{Map, Value, json};

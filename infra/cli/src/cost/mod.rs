@@ -5,7 +5,7 @@ mod model;
 use crate::output::{self, Output};
 use anyhow::Result;
 use comfy_table::{CellAlignment, Table, presets};
-use hookledger_core::envelope::MAX_PAYLOAD_BYTES;
+use hookledger_core::event::envelope::MAX_PAYLOAD_BYTES;
 use hookledger_local::prices::{self, GIGABYTE, Units};
 use hookledger_local::template::Template;
 use model::Workload;

@@ -1,6 +1,6 @@
 //! The units that one event costs, computed from what the functions do. A test holds it to the meter.
 
-use hookledger_core::backoff::MAX_ATTEMPTS;
+use hookledger_core::delivery::backoff::MAX_ATTEMPTS;
 use hookledger_local::prices::{PLATFORM_LOG_BYTES, Units};
 
 /// An event's item beside its payload, and what each target adds to it.

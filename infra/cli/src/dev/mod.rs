@@ -4,7 +4,7 @@ mod demo;
 mod log;
 
 use anyhow::{Context, Result, ensure};
-use hookledger_core::address::Networks;
+use hookledger_core::webhook::address::Networks;
 use hookledger_local::{Options, Stack};
 use hookledger_wire::BASE_PATH;
 use std::path::PathBuf;

@@ -1,7 +1,7 @@
 //! The local subscriber.
 
 use crate::prelude::*;
-use hookledger_core::signing::Secret;
+use hookledger_core::webhook::signing::Secret;
 use hookledger_tests::world::World;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};

@@ -2,9 +2,9 @@
 
 use super::{Failure, WebhookLookup, WebhookStatus};
 use crate::access::{Actor, Operate};
-use crate::dispatch::{Attempt, DeliveryStatus, Dispatch, State};
+use crate::attempt::{Attempt, DeliveryStatus, ErrorClass};
+use crate::delivery::{Dispatch, State};
 use crate::time::Time;
-use crate::verdict::ErrorClass;
 
 const NO_ACTION: &str = "No action is needed.";
 

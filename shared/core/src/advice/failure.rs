@@ -1,8 +1,6 @@
 //! What went wrong in an attempt, and how to fix it.
 
-use crate::cause::Cause;
-use crate::dispatch::Attempt;
-use crate::verdict::ErrorClass;
+use crate::attempt::{Attempt, Cause, ErrorClass};
 
 /// A failure's class, and its cause where that says more.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,7 +1,6 @@
 //! How a delivery's webhook stands, as far as advice depends on it.
 
-use crate::access::{Actor, Configure, Operate};
-use crate::address::Party;
+use crate::access::{Actor, Configure, Operate, Party};
 use crate::webhook::Webhook;
 
 /// What reading a webhook found.

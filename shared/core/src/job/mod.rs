@@ -1,4 +1,9 @@
 //! Work too long for one request. A job advances in short steps, and any step may be repeated.
+//!
+//! - A **page** is the deliveries or webhooks that it works on next. It is saved first, so a repeat takes the same ones.
+//! - Its **pace** is the time at which its next send is due.
+//!
+//! It uses `delivery` and `webhook`.
 
 mod recovery;
 mod results;
@@ -7,11 +12,11 @@ pub use recovery::{Outlook, Pass, Selection, outlook};
 pub use results::{JobPage, Results};
 
 use crate::access::Actor;
-use crate::breaker::{Outage, THRESHOLD};
+use crate::attempt::ErrorClass;
+use crate::delivery::replay::Reason;
 use crate::id::{DispatchId, JobId, Uid, WebhookId};
-use crate::replay_policy::Reason;
 use crate::time::{SECOND, Time};
-use crate::verdict::ErrorClass;
+use crate::webhook::breaker::{Outage, THRESHOLD};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, time::Duration};
 

@@ -4,13 +4,13 @@
 //! they go last, where they can hold up nothing that an outage cost.
 
 use super::{Counts, Job, JobStatus, Plan};
-use crate::breaker::THRESHOLD;
-use crate::dispatch::{Dispatch, State};
+use crate::attempt::{ErrorClass, Outcome, Verdict};
+use crate::delivery::replay::{Refusal, Replay};
+use crate::delivery::{Dispatch, State};
 use crate::id::Uid;
-use crate::replay_policy::{Refusal, Replay};
 use crate::time::Time;
-use crate::verdict::{ErrorClass, Outcome, Verdict};
 use crate::webhook::Webhook;
+use crate::webhook::breaker::THRESHOLD;
 use serde::{Deserialize, Serialize};
 
 /// Deciding whether a webhook wants an event can take a while, so a page has only a few such.

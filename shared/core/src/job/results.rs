@@ -1,7 +1,7 @@
 //! What became of the deliveries that a job queued.
 
 use super::{Counts, Job, JobStatus};
-use crate::dispatch::{Dispatch, State};
+use crate::delivery::{Dispatch, State};
 use crate::id::{JobId, Uid};
 use crate::time::Time;
 use serde::{Deserialize, Serialize};

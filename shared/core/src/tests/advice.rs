@@ -1,17 +1,15 @@
 use super::{row_for, seeded, start};
-use crate::access::{Actor, Role};
-use crate::address::Party;
+use crate::access::{Actor, Party, Role};
 use crate::advice::{Advice, Offer, WebhookLookup, job_shortfalls};
-use crate::cause::Cause;
-use crate::dispatch::Dispatch;
+use crate::attempt::{Cause, Outcome};
+use crate::delivery::Dispatch;
+use crate::delivery::replay::{Reason, Refusal, Replay};
+use crate::delivery::transition::{Report, Step};
 use crate::id::Uid;
 use crate::job::Results;
-use crate::merchant::Merchant;
-use crate::rate_limit::{RateLimit, Turn};
-use crate::replay_policy::{Reason, Refusal, Replay};
 use crate::time::{DAY, HOUR, SECOND, Time};
-use crate::transition::{Report, Step};
-use crate::verdict::Outcome;
+use crate::webhook::merchant::Merchant;
+use crate::webhook::rate_limit::{RateLimit, Turn};
 use crate::webhook::{DisabledReason, Disabler, Standing, Webhook};
 use proptest::prelude::*;
 

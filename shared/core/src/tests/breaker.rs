@@ -1,8 +1,8 @@
 use super::{row_for, start};
-use crate::breaker::{Breaker, Loss, Review};
 use crate::id::{DispatchId, Uid};
 use crate::time::{MINUTE, SECOND};
 use crate::webhook::Webhook;
+use crate::webhook::breaker::{Breaker, Loss, Review};
 
 fn loss(second: u32) -> Loss {
     let at = start() + SECOND * second;
@@ -28,10 +28,10 @@ fn a_full_streak_is_judged_by_the_rows_sent_alongside() {
     assert_eq!(breaker.full_span(), Some((loss(1).id, loss(20).id)));
 
     let mut row = row_for(&webhook);
-    assert_eq!(breaker.review([&row].into_iter(), now), Review::Dead);
+    assert_eq!(breaker.review(&[row.as_neighbour(now)], now), Review::Dead);
     row.claim(Uid::random(), &webhook, start() + 10 * SECOND);
-    assert_eq!(breaker.review([&row].into_iter(), now), Review::Undecided);
-    assert_eq!(breaker.review([&row].into_iter(), now + MINUTE), Review::Dead);
+    assert_eq!(breaker.review(&[row.as_neighbour(now)], now), Review::Undecided);
+    assert_eq!(breaker.review(&[row.as_neighbour(now + MINUTE)], now + MINUTE), Review::Dead);
     row.delivered_at = Some(now);
-    assert_eq!(breaker.review([&row].into_iter(), now), Review::Alive { succeeded_at: now });
+    assert_eq!(breaker.review(&[row.as_neighbour(now)], now), Review::Alive { succeeded_at: now });
 }

@@ -1,10 +1,11 @@
 use super::seeded;
-use crate::address::Networks;
-use crate::event::EventKey;
+use crate::delivery::backoff;
+use crate::event::{EventKey, envelope};
 use crate::id::{DispatchId, Uid};
 use crate::time::{Moment, Time};
-use crate::token::TokenAnswer;
-use crate::{backoff, endpoint, envelope};
+use crate::webhook::address::Networks;
+use crate::webhook::endpoint;
+use crate::webhook::token::TokenAnswer;
 use proptest::prelude::*;
 
 #[test]

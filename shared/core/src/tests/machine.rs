@@ -1,11 +1,11 @@
 use super::{row_for, seeded, start};
 use crate::access::Actor;
-use crate::dispatch::{Owed, State};
+use crate::attempt::{ErrorClass, Outcome};
+use crate::delivery::replay::{Reason, Replay};
+use crate::delivery::transition::{Report, Step};
+use crate::delivery::{Owed, State};
 use crate::id::Uid;
-use crate::replay_policy::{Reason, Replay};
 use crate::time::{DAY, SECOND};
-use crate::transition::{Report, Step};
-use crate::verdict::{ErrorClass, Outcome};
 use crate::webhook::{DisabledReason, Webhook};
 use proptest::prelude::*;
 
@@ -78,7 +78,7 @@ proptest! {
         prop_assert!(counts <= 1);
         prop_assert_eq!(audits + usize::from(row.manual.open.is_some()), replays.len());
         let stored = serde_json::to_string(&row).unwrap();
-        prop_assert_eq!(serde_json::to_string(&serde_json::from_str::<crate::dispatch::Dispatch>(&stored).unwrap()).unwrap(), stored);
+        prop_assert_eq!(serde_json::to_string(&serde_json::from_str::<crate::delivery::Dispatch>(&stored).unwrap()).unwrap(), stored);
     }
 }
 

@@ -4,11 +4,12 @@ mod advice;
 mod breaker;
 mod filter;
 mod input;
+mod layers;
 mod machine;
 mod rate_limit;
 mod signing;
 
-use crate::dispatch::Dispatch;
+use crate::delivery::Dispatch;
 use crate::event::Event;
 use crate::time::{DAY, Time};
 use crate::webhook::Webhook;
@@ -23,10 +24,10 @@ fn start() -> Time {
 }
 
 fn row_for(webhook: &Webhook) -> Dispatch {
-    let envelope = crate::envelope::parse(r#"{"merchant_id":"m","event":"t","data":1}"#).unwrap();
+    let envelope = crate::event::envelope::parse(r#"{"merchant_id":"m","event":"t","data":1}"#).unwrap();
     let (event, _) = Event::accept(
         envelope,
-        crate::routing::targets(&[crate::routing::Subscriber::of(webhook)], "t", "1"),
+        crate::event::routing::targets(&[crate::event::routing::Subscriber::of(webhook)], "t", "1"),
         start(),
         start() + 30 * DAY,
     );

@@ -1,7 +1,7 @@
 use super::{seeded, start};
 use crate::id::WebhookId;
-use crate::rate_limit::{Limiter, Permit, RateLimit};
 use crate::time::{DAY, HOUR, SECOND, Time};
+use crate::webhook::rate_limit::{Limiter, Permit, RateLimit};
 use proptest::prelude::*;
 use std::collections::BTreeMap;
 use std::time::Duration;

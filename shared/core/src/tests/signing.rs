@@ -1,8 +1,8 @@
 use super::start;
-use crate::credentials::Credentials;
 use crate::seal::DataKey;
-use crate::signing::{LegacySignature, LegacyStyle, Secret};
 use crate::time::HOUR;
+use crate::webhook::credentials::Credentials;
+use crate::webhook::signing::{LegacySignature, LegacyStyle, Secret};
 use std::time::Duration;
 
 fn legacy(style: LegacyStyle, secret: &str, id: &str, timestamp: u64, body: &str) -> String {

@@ -3,8 +3,8 @@
 use crate::batch::{Batch, Calls};
 use crate::{Result, Service};
 use hookledger_core::digest::fingerprint;
-use hookledger_core::envelope::Envelope;
 use hookledger_core::event::Event;
+use hookledger_core::event::envelope::Envelope;
 use hookledger_store::{Document, Write, Written};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::views::Published;

@@ -4,7 +4,7 @@ use super::Accepted;
 use crate::Service;
 use crate::batch::{Batch, Calls, Position};
 use crate::error::reported;
-use hookledger_core::dispatch::Dispatch;
+use hookledger_core::delivery::Dispatch;
 use hookledger_core::event::Route;
 use hookledger_queue::Wake;
 use hookledger_store::{Journal, StoreError, Write};

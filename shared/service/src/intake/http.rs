@@ -8,7 +8,7 @@ use super::fan_out::Targets;
 use crate::batch::{Batch, Calls, Position};
 use crate::{Result, Service};
 use hookledger_core::access::{Grant, Publish};
-use hookledger_core::envelope::{self, Envelope};
+use hookledger_core::event::envelope::{self, Envelope};
 use hookledger_core::event::{Route, Target};
 use hookledger_core::seal::DataKey;
 use hookledger_wire::problem::Problem;

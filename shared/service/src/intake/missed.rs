@@ -1,7 +1,7 @@
 //! Markers that are written late, when a recovery has already gone past their place.
 
 use crate::{Result, Service};
-use hookledger_core::dispatch::{Dispatch, State};
+use hookledger_core::delivery::{Dispatch, State};
 use hookledger_core::job::Job;
 use hookledger_queue::Wake;
 use std::collections::BTreeMap;

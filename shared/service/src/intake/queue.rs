@@ -4,7 +4,7 @@ use super::fan_out::Targets;
 use super::http::Handover;
 use crate::batch::Batch;
 use crate::{Error, Received, Redeliver, Result, Service, metrics};
-use hookledger_core::envelope::{self, Envelope};
+use hookledger_core::event::envelope::{self, Envelope};
 
 impl Service {
     /// Stores the events, creates their deliveries and queues those. A message that can never be routed is kept aside.

@@ -3,10 +3,9 @@
 use crate::batch::Position;
 use crate::webhooks::Roster;
 use crate::{Error, Result, Service, metrics};
-use hookledger_core::envelope::Envelope;
-use hookledger_core::event::{Route, Target};
-use hookledger_core::merchant::MAX_WEBHOOKS;
-use hookledger_core::routing;
+use hookledger_core::event::envelope::Envelope;
+use hookledger_core::event::{Route, Target, routing};
+use hookledger_core::webhook::merchant::MAX_WEBHOOKS;
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 use tokio::time::Instant;

@@ -3,12 +3,12 @@
 use super::step::{Next, Step};
 use crate::{Error, Result, Service};
 use futures::{StreamExt, TryStreamExt, stream};
-use hookledger_core::dispatch::{Dispatch, State};
+use hookledger_core::delivery::replay::Refusal;
+use hookledger_core::delivery::{Dispatch, State};
 use hookledger_core::event::Route;
+use hookledger_core::event::routing::{self, Subscriber};
 use hookledger_core::id::{DispatchId, Uid};
 use hookledger_core::job::{self, Counts, Job, MAX_PAGE, Outlook, Pass, StopReason};
-use hookledger_core::replay_policy::Refusal;
-use hookledger_core::routing::{self, Subscriber};
 use hookledger_core::time::SECOND;
 use hookledger_core::webhook::Webhook;
 use hookledger_queue::Wake;

@@ -3,8 +3,8 @@
 use super::step::Next;
 use crate::{Result, Service};
 use hookledger_core::job::{Job, MAX_PAGE};
-use hookledger_core::rate_limit::Limiter;
 use hookledger_core::webhook::Webhook;
+use hookledger_core::webhook::rate_limit::Limiter;
 use hookledger_queue::Wake;
 use hookledger_store::{Key, Shelf};
 

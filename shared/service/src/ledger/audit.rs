@@ -5,7 +5,7 @@ use super::span;
 use crate::{Result, Service};
 use hookledger_core::access::{Grant, Operate};
 use hookledger_core::audit::{AuditEntry, Forensics};
-use hookledger_core::dispatch::Dispatch;
+use hookledger_core::delivery::Dispatch;
 use hookledger_core::id::DispatchId;
 use hookledger_store::{Shelf, Window};
 use hookledger_wire::problem::Problem;

@@ -5,7 +5,7 @@ use crate::error::reported;
 use crate::{Result, Service};
 use hookledger_core::access::Actor;
 use hookledger_core::advice::WebhookLookup;
-use hookledger_core::dispatch::DeliveryStatus;
+use hookledger_core::attempt::DeliveryStatus;
 use hookledger_core::id::{Uid, WebhookId};
 use hookledger_core::time::{MINUTE, Time};
 use hookledger_core::webhook::MAX_LANES;

@@ -4,7 +4,7 @@ use super::rows::Selection;
 use super::scan::USUAL_DEPTH;
 use crate::{Result, Service};
 use hookledger_core::access::{Actor, Grant, ViewSafe};
-use hookledger_core::dispatch::DeliveryStatus;
+use hookledger_core::attempt::DeliveryStatus;
 use hookledger_wire::overview::{Count, Unresolved};
 use hookledger_wire::queries::{AnyStatus, Flag, Owner, Paging, RowFilter};
 

@@ -2,9 +2,9 @@
 
 use crate::{Result, Service};
 use hookledger_core::access::{Grant, View};
-use hookledger_core::dispatch::Dispatch;
-use hookledger_core::endpoint;
+use hookledger_core::delivery::Dispatch;
 use hookledger_core::time::Time;
+use hookledger_core::webhook::endpoint;
 use hookledger_queue::Queue;
 use hookledger_store::Window;
 use hookledger_wire::overview::{Components, Health, HealthStatus, WebhookOut};

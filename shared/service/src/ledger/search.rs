@@ -9,7 +9,7 @@ use crate::{Result, Service};
 use absence::Absence;
 use hookledger_core::access::{Grant, View};
 use hookledger_core::advice::WebhookLookup;
-use hookledger_core::dispatch::Dispatch;
+use hookledger_core::delivery::Dispatch;
 use hookledger_core::event::{Event, EventKey, Mention, Route};
 use hookledger_core::id::{DispatchId, Uid, WebhookId};
 use hookledger_core::time::Time;

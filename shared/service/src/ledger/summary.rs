@@ -2,11 +2,10 @@
 
 use crate::{Result, Service};
 use hookledger_core::access::{Grant, View};
-use hookledger_core::dispatch::DeliveryStatus;
-use hookledger_core::merchant::Census;
-use hookledger_core::tally::{LATENCY_BOUNDS_MS, Tally};
+use hookledger_core::attempt::counters::{LATENCY_BOUNDS_MS, Tally};
+use hookledger_core::attempt::{DeliveryStatus, ErrorClass};
 use hookledger_core::time::{HOUR, Time};
-use hookledger_core::verdict::ErrorClass;
+use hookledger_core::webhook::merchant::Census;
 use hookledger_store::Key;
 use hookledger_wire::overview::{ClassCount, LatencyBucket, Outcomes, Summary, WebhookCounts};
 use hookledger_wire::problem::Problem;

@@ -4,9 +4,9 @@ use crate::{Result, Service, metrics};
 use futures::future::try_join_all;
 use hookledger_core::access::Actor;
 use hookledger_core::audit::{Action, AuditEntry};
-use hookledger_core::breaker::Review;
-use hookledger_core::dispatch::{Attempt, Dispatch, Owed};
+use hookledger_core::delivery::{Dispatch, Owed};
 use hookledger_core::id::DispatchId;
+use hookledger_core::webhook::breaker::Review;
 use hookledger_core::webhook::{DisabledReason, Webhook};
 use hookledger_store::{Page, Shelf, Stored, Window};
 
@@ -31,9 +31,12 @@ impl Service {
                     _ => {}
                 }
             }
-            if webhook.is_active() {
-                let since_success = rows.iter().filter(|row| succeeded_at < row.history.last().map(Attempt::ended_at));
-                since_success.for_each(|row| webhook.breaker.note_failure(row));
+            for row in rows.iter().filter(|row| row.delivered_at.is_none()) {
+                if let Some(last) =
+                    row.history.last().filter(|last| webhook.is_active() && succeeded_at < Some(last.ended_at()))
+                {
+                    webhook.breaker.note_failure(row.id, last);
+                }
             }
             succeeded_at.inspect(|at| webhook.breaker.note_success(*at));
             webhook.breaker != before
@@ -42,7 +45,8 @@ impl Service {
         let Some((first, last)) = webhook.breaker.full_span().filter(|_| webhook.is_active()) else { return Ok(true) };
 
         let neighbours = self.sent_alongside(&webhook, first, last).await?;
-        match webhook.breaker.review(neighbours.iter().map(|row| &row.value), self.now()) {
+        let now = self.now();
+        match webhook.breaker.review(&neighbours.iter().map(|row| row.as_neighbour(now)).collect::<Vec<_>>(), now) {
             Review::Undecided => return Ok(false),
             Review::Alive { succeeded_at } => {
                 let reset = |webhook: &mut Webhook| {

@@ -2,14 +2,13 @@
 
 use crate::Service;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use hookledger_core::address::Party;
-use hookledger_core::cause::Cause;
-use hookledger_core::controls::OAuth2;
+use hookledger_core::access::Party;
+use hookledger_core::attempt::{Cause, ErrorClass, Outcome, Verdict};
+use hookledger_core::delivery::outbound::Post;
 use hookledger_core::id::WebhookId;
-use hookledger_core::outbound::Post;
 use hookledger_core::time::Time;
-use hookledger_core::token::{Token, TokenAnswer};
-use hookledger_core::verdict::{ErrorClass, Outcome, Verdict};
+use hookledger_core::webhook::controls::OAuth2;
+use hookledger_core::webhook::token::{Token, TokenAnswer};
 use hookledger_transport::Failure;
 use quick_cache::{Weighter, unsync::Cache};
 use std::{sync::Arc, time::Duration};

@@ -1,17 +1,16 @@
 //! One signed POST, and what is kept of its answer.
 
 use crate::{Clock, Error, Result, Service, SystemClock};
-use hookledger_core::controls::BodyStyle;
-use hookledger_core::credentials::Credentials;
+use hookledger_core::attempt::{Evidence, Outcome};
+use hookledger_core::delivery::outbound::{Message, Post};
+use hookledger_core::delivery::transition::Report;
 use hookledger_core::digest::fingerprint;
-use hookledger_core::dispatch::Evidence;
 use hookledger_core::id::WebhookId;
-use hookledger_core::outbound::{Message, Post};
 use hookledger_core::seal::DataKey;
 use hookledger_core::time::Time;
-use hookledger_core::transition::Report;
-use hookledger_core::verdict::Outcome;
 use hookledger_core::webhook::Webhook;
+use hookledger_core::webhook::controls::BodyStyle;
+use hookledger_core::webhook::credentials::Credentials;
 use hookledger_transport::{Answer, Failure, TIMEOUT};
 use url::Url;
 

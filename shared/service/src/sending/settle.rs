@@ -6,7 +6,7 @@ use crate::announce::Announcement;
 use crate::batch::Calls;
 use crate::error::reported;
 use futures::future::{BoxFuture, join, join_all};
-use hookledger_core::dispatch::{Dispatch, Owed};
+use hookledger_core::delivery::{Dispatch, Owed};
 use hookledger_core::id::WebhookId;
 use hookledger_queue::{MAX_HOPS, Wake};
 use hookledger_store::{Stored, Write};

@@ -6,8 +6,8 @@ use super::load::{Intent, Woken};
 use crate::error::reported;
 use crate::{Result, Service};
 use hookledger_core::id::WebhookId;
-use hookledger_core::rate_limit::{Limiter, Permit, Window};
 use hookledger_core::webhook::Webhook;
+use hookledger_core::webhook::rate_limit::{Limiter, Permit, Window};
 use hookledger_store::{Absence, Key, Write};
 
 impl Service {

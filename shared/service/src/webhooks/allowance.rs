@@ -2,7 +2,7 @@
 
 use crate::{Result, Service};
 use hookledger_core::access::Actor;
-use hookledger_core::allowance::{Allowance, Exceeded};
+use hookledger_core::access::allowance::{Allowance, Exceeded};
 use hookledger_core::id::Uid;
 use hookledger_store::Key;
 

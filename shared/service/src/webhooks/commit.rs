@@ -2,9 +2,9 @@
 
 use crate::{Result, Service};
 use hookledger_core::id::WebhookId;
-use hookledger_core::merchant::{Census, MAX_WEBHOOKS, Merchant, Unwelcome};
 use hookledger_core::time::Time;
 use hookledger_core::webhook::Webhook;
+use hookledger_core::webhook::merchant::{Census, MAX_WEBHOOKS, Merchant, Unwelcome};
 use hookledger_store::{Key, MAX_ROUNDS, StoreError, Stored, Write, pause};
 use hookledger_wire::problem::Problem;
 

@@ -3,8 +3,10 @@
 //! The item is read every time, so a webhook gets every event published after its change was acknowledged.
 
 use crate::{Result, Service};
+use hookledger_core::event::routing::Subscriber;
 use hookledger_core::id::WebhookId;
-use hookledger_core::{merchant::Merchant, routing::Subscriber, webhook::Webhook};
+use hookledger_core::webhook::Webhook;
+use hookledger_core::webhook::merchant::Merchant;
 use hookledger_store::{Found, Key, Stored};
 use parking_lot::Mutex;
 use quick_cache::{Weighter, unsync::Cache};

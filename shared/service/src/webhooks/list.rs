@@ -5,7 +5,7 @@ use crate::ledger::{merchant_in_view, scan_limit};
 use crate::{Result, Service};
 use hookledger_core::access::{Actor, Grant, ViewSafe};
 use hookledger_core::id::WebhookId;
-use hookledger_core::merchant::Merchant;
+use hookledger_core::webhook::merchant::Merchant;
 use hookledger_core::webhook::{DisabledReason, Webhook};
 use hookledger_store::{Entry, Key, Page, Shelf, StoreError, Stored, Window};
 use hookledger_wire::problem::Problem;

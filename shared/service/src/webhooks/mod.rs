@@ -15,9 +15,9 @@ pub(crate) use directory::{Directory, Roster};
 pub(crate) use settings::{note, text};
 
 use crate::{Error, Result};
-use hookledger_core::credentials::Credentials;
 use hookledger_core::seal::DataKey;
 use hookledger_core::webhook::Webhook;
+use hookledger_core::webhook::credentials::Credentials;
 
 pub(crate) fn credentials(webhook: &Webhook, key: &DataKey) -> Result<Credentials> {
     webhook

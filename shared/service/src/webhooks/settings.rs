@@ -1,15 +1,15 @@
 //! Checks a webhook's settings and applies them.
 
 use crate::{Result, Service};
-use hookledger_core::access::Actor;
-use hookledger_core::address::{Networks, Party};
-use hookledger_core::controls::{self, LegacySummary, OAuth2, OAuth2Summary};
-use hookledger_core::credentials::Credentials;
-use hookledger_core::endpoint::{self, UrlError};
-use hookledger_core::envelope::checked_text;
-use hookledger_core::signing::LegacySignature;
-use hookledger_core::subscription::Subscription;
+use hookledger_core::access::{Actor, Party};
+use hookledger_core::event::envelope::checked_text;
 use hookledger_core::webhook::Webhook;
+use hookledger_core::webhook::address::Networks;
+use hookledger_core::webhook::controls::{self, LegacySummary, OAuth2, OAuth2Summary};
+use hookledger_core::webhook::credentials::Credentials;
+use hookledger_core::webhook::endpoint::{self, UrlError};
+use hookledger_core::webhook::signing::LegacySignature;
+use hookledger_core::webhook::subscription::Subscription;
 use hookledger_wire::merchant_views::HIDDEN;
 use hookledger_wire::problem::Problem;
 use hookledger_wire::requests::WebhookSettings;

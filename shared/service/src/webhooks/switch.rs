@@ -3,8 +3,7 @@
 use super::manage::{audited, check_visible};
 use crate::error::reported;
 use crate::{Result, Service};
-use hookledger_core::access::{Actor, Configure, Grant};
-use hookledger_core::address::Party;
+use hookledger_core::access::{Actor, Configure, Grant, Party};
 use hookledger_core::audit::Action;
 use hookledger_core::id::WebhookId;
 use hookledger_core::time::Time;

@@ -1,7 +1,7 @@
 //! The fields of a row, and the ways people spell their names and values.
 
 use super::Settings;
-use hookledger_core::rate_limit::RateLimit;
+use hookledger_core::webhook::rate_limit::RateLimit;
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, PartialEq)]

@@ -2,13 +2,11 @@
 
 use hookledger_core::access::Actor;
 use hookledger_core::advice::{Advice, Failure, Offer, WebhookLookup, WebhookStatus};
-use hookledger_core::audit::ResponseCode;
-use hookledger_core::cause::Cause;
-use hookledger_core::dispatch::{Attempt, DeliveryStatus, Dispatch, State};
-use hookledger_core::endpoint;
+use hookledger_core::attempt::{Attempt, Cause, DeliveryStatus, ErrorClass, FailureClass, ResponseCode};
+use hookledger_core::delivery::{Dispatch, State};
 use hookledger_core::id::{DispatchId, WebhookId};
 use hookledger_core::time::Time;
-use hookledger_core::verdict::{ErrorClass, FailureClass};
+use hookledger_core::webhook::endpoint;
 use serde::Serialize;
 use utoipa::ToSchema;
 

@@ -1,15 +1,12 @@
 //! A webhook, as its merchant may see it.
 
-use hookledger_core::address::Party;
-use hookledger_core::audit::ResponseCode;
-use hookledger_core::cause::Cause;
-use hookledger_core::controls::{BodyStyle, LegacySummary, OAuth2Summary};
-use hookledger_core::endpoint;
+use hookledger_core::access::Party;
+use hookledger_core::attempt::{Cause, ErrorClass, ResponseCode};
 use hookledger_core::id::{DispatchId, WebhookId};
-use hookledger_core::rate_limit::RateLimit;
 use hookledger_core::time::Time;
-use hookledger_core::verdict::ErrorClass;
-use hookledger_core::webhook::{DisabledReason, Webhook};
+use hookledger_core::webhook::controls::{BodyStyle, LegacySummary, OAuth2Summary};
+use hookledger_core::webhook::rate_limit::RateLimit;
+use hookledger_core::webhook::{DisabledReason, Webhook, endpoint};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use utoipa::ToSchema;

@@ -2,7 +2,7 @@
 
 use super::{DispatchView, EventSummary, WebhookView};
 use hookledger_core::advice::WebhookLookup;
-use hookledger_core::dispatch::Dispatch;
+use hookledger_core::delivery::Dispatch;
 use hookledger_core::id::DispatchId;
 use hookledger_core::time::Time;
 use serde::Serialize;

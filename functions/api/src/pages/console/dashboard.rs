@@ -7,7 +7,7 @@ use crate::pages::visit::{Page, Visit};
 use askama::Template;
 use futures::future::try_join_all;
 use hookledger_core::access::View;
-use hookledger_core::dispatch::DeliveryStatus;
+use hookledger_core::attempt::DeliveryStatus;
 use hookledger_core::time::{Moment, Time};
 use hookledger_core::webhook::DisabledReason;
 use hookledger_wire::overview::{Count, HealthStatus, Summary, Unresolved, WebhookOut};

@@ -9,7 +9,7 @@ use askama::Template;
 use hookledger_core::access::{Approve, Operate, ViewSafe};
 use hookledger_core::advice::Offer;
 use hookledger_core::audit::AuditEntry;
-use hookledger_core::replay_policy::{DAILY_CAP, Reason, Refusal};
+use hookledger_core::delivery::replay::{DAILY_CAP, Reason, Refusal};
 use hookledger_wire::merchant_views::{Delivery, DeliveryDetail};
 use hookledger_wire::queries::Paging;
 use hookledger_wire::requests::{ApprovalRequest, Identifier, ReplayRequest};

@@ -1,7 +1,7 @@
 //! Memory and work. The budget counts steps, so these need no clock.
 
 use super::{decide, filter};
-use crate::filter::Payload;
+use crate::webhook::filter::Payload;
 use serde_json::{Map, Value, json};
 
 /// The most that a merchant may have.

@@ -1,8 +1,8 @@
 //! What each pattern matches.
 
 use super::{decide, filter};
-use crate::filter::{Filter, Payload};
 use crate::tests::seeded;
+use crate::webhook::filter::{Filter, Payload};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 

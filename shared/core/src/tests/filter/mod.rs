@@ -2,7 +2,7 @@ mod cost;
 mod matching;
 mod saving;
 
-use crate::filter::{Filter, Payload};
+use crate::webhook::filter::{Filter, Payload};
 use serde_json::Value;
 
 #[track_caller]

@@ -1,8 +1,8 @@
 //! Limits apply to what is typed. What was stored always opens.
 
 use super::{decide, filter};
-use crate::filter::{self, Filter};
 use crate::tests::seeded;
+use crate::webhook::filter::{self, Filter};
 use proptest::prelude::*;
 use serde_json::{Map, Value, json};
 

@@ -1,10 +1,10 @@
 //! Which of a merchant's webhooks get an event.
 
 use crate::event::{Route, Target};
-use crate::filter::{Filter, Payload};
 use crate::id::{Uid, WebhookId};
-use crate::subscription::Subscription;
 use crate::webhook::Webhook;
+use crate::webhook::filter::{Filter, Payload};
+use crate::webhook::subscription::Subscription;
 
 /// As much of a webhook as routing needs. Caches keep this, and not the whole webhook.
 #[derive(Clone, Debug)]

@@ -1,6 +1,15 @@
-//! An accepted event. Its time and targets are fixed when it is first stored, and it never changes.
+//! What a publisher sent. An event's time and targets are fixed when it is first stored, and it never changes.
+//!
+//! - An **envelope** is an event as it arrived, in any of the accepted forms.
+//! - A **target** is a webhook that subscribed to it. The target's **route** says whether it is sent there.
+//!
+//! It uses `webhook`.
 
-use crate::envelope::Envelope;
+pub mod envelope;
+pub mod rejected;
+pub mod routing;
+
+use crate::event::envelope::Envelope;
 use crate::id::{DispatchId, Uid, WebhookId};
 use crate::time::Time;
 use serde::{Deserialize, Serialize};

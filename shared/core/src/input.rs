@@ -1,7 +1,10 @@
-//! Reading JSON so that memory stays near the size of the text, however many tiny values it holds.
+//! Reading text and JSON that people send. Memory stays near the size of the text, however many tiny values it holds.
 
 use serde::de::{Deserialize, Deserializer, SeqAccess, Visitor};
 use serde_json::value::RawValue;
+
+/// The longest id, type or name that people may choose.
+pub const MAX_TEXT_CHARS: usize = 256;
 
 /// An array's first `N` elements, unread. The others are only counted.
 pub struct FirstElements<'a, const N: usize> {
@@ -46,4 +49,8 @@ pub fn punctuation(json: &str) -> impl Iterator<Item = u8> {
             }
         }
     })
+}
+
+pub fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
 }

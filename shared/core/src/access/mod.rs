@@ -1,8 +1,13 @@
 //! Who may do what.
+//!
+//! - An **actor** is whoever a key, a session or a portal link stands for. Its **party** is staff or a merchant.
+//! - A **grant** proves that an actor has a permission. Only a role check can make one.
+//!
+//! It uses no other folder.
 
+pub mod allowance;
 pub mod receipt;
 
-use crate::address::Party;
 use crate::digest::fingerprint;
 use crate::id::{KeyId, Uid};
 use crate::time::Time;
@@ -18,6 +23,16 @@ crate::named_enum! {
         Operator = "operator",
         IncidentOwner = "incident_owner",
         Admin = "admin",
+    }
+}
+
+crate::named_enum! {
+    /// Who did something to a webhook.
+    #[derive(Default)]
+    pub enum Party {
+        #[default]
+        Staff = "staff",
+        Merchant = "merchant",
     }
 }
 

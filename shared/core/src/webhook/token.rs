@@ -1,6 +1,6 @@
 //! Reads an OAuth 2.0 token endpoint's answer, as RFC 6749 defines it and as providers really write it.
 
-use crate::envelope::without_bom;
+use crate::input::without_bom;
 use crate::time::{DAY, HOUR, MINUTE, Time};
 use serde_json::value::RawValue;
 use std::{collections::BTreeMap, time::Duration};

@@ -1,6 +1,6 @@
 //! Which event types a webhook wants.
 
-use crate::envelope::MAX_TEXT_CHARS;
+use crate::input::MAX_TEXT_CHARS;
 use serde::{Deserialize, Serialize};
 
 const MAX_PATTERNS: usize = 100;

@@ -5,15 +5,14 @@ mod http_binding;
 
 pub use http_binding::{ContentMode, parse_binary};
 
-use crate::bounded::{FirstElements, punctuation};
-use crate::merchant::OPERATIONS;
+use crate::input::{FirstElements, MAX_TEXT_CHARS, punctuation, without_bom};
+use crate::webhook::merchant::OPERATIONS;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use fields::Fields;
 use serde_json::value::RawValue;
 
 pub const MAX_PAYLOAD_BYTES: usize = 256 * 1024;
 pub const MAX_DEPTH: usize = 127;
-pub const MAX_TEXT_CHARS: usize = 256;
 pub const MAX_BATCH: usize = 100;
 /// How a gzip stream starts. No UTF-8 text does.
 pub const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
@@ -214,10 +213,6 @@ pub fn checked_text(field: &'static str, text: String) -> Result<String> {
     } else {
         Ok(text)
     }
-}
-
-pub fn without_bom(text: &str) -> &str {
-    text.trim_start_matches('\u{feff}')
 }
 
 fn check_version(field: &'static str, version: &str) -> Result<()> {

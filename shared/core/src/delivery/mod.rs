@@ -1,39 +1,32 @@
-//! A row of the ledger: one event on its way to one webhook. [`crate::transition`] moves it.
+//! One event on its way to one webhook. [`transition`] is the state machine that moves it.
+//!
+//! - A **marker** stands for an event that a webhook missed. A recovery turns it into a delivery.
+//! - A **lease** is the right to make one POST and record its result.
+//! - The **generation** rises whenever a delivery needs a new wake-up, which makes the earlier ones stale.
+//! - A **replay** is an attempt that an operator asked for.
+//! - The **outbox** holds what must follow from a result. It is written with the result, and flushed afterwards.
+//!
+//! It uses `event`, `webhook`, `attempt` and `audit`.
 
+mod audit;
+pub mod backoff;
+pub mod outbound;
+pub mod replay;
+pub mod transition;
+
+use crate::attempt::{Attempt, DeliveryStatus, ErrorClass, LedgerStatus};
 use crate::audit::AuditEntry;
-use crate::cause::Cause;
 use crate::event::{Event, Header, Route, Target};
 use crate::id::{ApprovalId, DispatchId, JobId, Uid, WebhookId};
-use crate::rate_limit::Turn;
+use crate::is_default;
 use crate::time::Time;
-use crate::verdict::{ErrorClass, Outcome};
-use crate::{breaker::Loss, is_default};
+use crate::webhook::breaker::{Loss, Neighbour};
+use crate::webhook::rate_limit::Turn;
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 /// Longer than the sender's timeout, so an expired lease has no living holder.
 pub const LEASE: Duration = Duration::from_secs(45);
-
-crate::named_enum! {
-    pub enum LedgerStatus {
-        Pending = "pending",
-        Delivering = "delivering",
-        Success = "success",
-        Error = "error",
-        Exhausted = "exhausted",
-    }
-}
-
-crate::named_enum! {
-    pub enum DeliveryStatus {
-        Queued = "queued",
-        Sending = "sending",
-        Delivered = "delivered",
-        RetryScheduled = "retry_scheduled",
-        Failed = "failed",
-        Undeliverable = "undeliverable",
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -148,54 +141,6 @@ pub struct Manual {
     pub jobs: Vec<(JobId, bool)>,
 }
 
-/// An attempt, and the row as it stood when the attempt ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Attempt {
-    #[serde(rename = "n")]
-    pub number: u32,
-    #[serde(rename = "at")]
-    pub started_at: Time,
-    #[serde(rename = "ms")]
-    pub latency_ms: u32,
-    #[serde(rename = "got")]
-    pub outcome: Outcome,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cause: Option<Cause>,
-    pub url: String,
-    pub status: DeliveryStatus,
-    #[serde(rename = "next", default, skip_serializing_if = "Option::is_none")]
-    pub next_retry_at: Option<Time>,
-    #[serde(rename = "auto")]
-    pub automatic_attempts: u32,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub replays: u32,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub manual: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub evidence: Option<Evidence>,
-}
-
-impl Attempt {
-    pub fn ended_at(&self) -> Time {
-        self.started_at + Duration::from_millis(self.latency_ms.into())
-    }
-}
-
-/// Transport details of a failed or manual attempt, for operators only.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(default)]
-pub struct Evidence {
-    /// Why no answer came.
-    pub error: Option<String>,
-    /// Of at most the first 64 KiB.
-    pub response_body_hash: Option<String>,
-    /// Only allow-listed headers keep their value.
-    pub response_headers: BTreeMap<String, String>,
-    /// The sender invocation's ids, to find its logs.
-    pub request_id: Option<String>,
-    pub trace_id: Option<String>,
-}
-
 /// A consequence of a result, written with it and settled afterwards. Settling one twice is harmless.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -261,6 +206,14 @@ impl Dispatch {
             State::RetryScheduled { at } => Some(self.turn.map_or(at, |turn| turn.at.max(at))),
             _ => None,
         }
+    }
+
+    pub fn as_neighbour(&self, now: Time) -> Neighbour {
+        let in_flight_since = match &self.state {
+            State::Delivering(lease) if lease.is_live(now) => Some(lease.started_at),
+            _ => None,
+        };
+        Neighbour { delivered_at: self.delivered_at, in_flight_since }
     }
 
     pub fn ledger_status(&self) -> LedgerStatus {

@@ -2,11 +2,9 @@
 //!
 //! The streak holds the deliveries' ids rather than a number, so counting one twice changes nothing.
 
-use crate::cause::Cause;
-use crate::dispatch::{Dispatch, State};
+use crate::attempt::{Attempt, Cause, ErrorClass};
 use crate::id::DispatchId;
 use crate::time::{MINUTE, Time};
-use crate::verdict::ErrorClass;
 use serde::{Deserialize, Serialize};
 
 pub const THRESHOLD: usize = 20;
@@ -60,6 +58,12 @@ pub struct Loss {
     pub ended_at: Time,
 }
 
+/// A delivery that may have been sent alongside a streak.
+pub struct Neighbour {
+    pub delivered_at: Option<Time>,
+    pub in_flight_since: Option<Time>,
+}
+
 /// What the rows around a full streak say about it.
 #[derive(Debug, PartialEq)]
 pub enum Review {
@@ -96,16 +100,14 @@ impl Breaker {
         }
     }
 
-    /// Notes that the endpoint is failing, from the row's latest attempt. Each change costs a write of the webhook, so
-    /// a first attempt that will be retried is not news, nor is the same failure again within a minute.
-    pub fn note_failure(&mut self, row: &Dispatch) {
-        let Some((attempt, class)) = row.history.last().and_then(|last| Some((last, last.outcome.class()?))) else {
-            return;
-        };
-        let failure = FailedAttempt { delivery: row.id, at: attempt.ended_at(), class, cause: attempt.cause };
-        let about_the_endpoint = class != ErrorClass::Interrupted
-            && row.delivered_at.is_none()
-            && !(attempt.manual && class == ErrorClass::PayloadRejected);
+    /// Notes that the endpoint is failing, from the latest attempt of a delivery that has never arrived. Each change
+    /// costs a write of the webhook, so a first attempt that will be retried is not news, nor is the same failure again
+    /// within a minute.
+    pub fn note_failure(&mut self, delivery: DispatchId, attempt: &Attempt) {
+        let Some(class) = attempt.outcome.class() else { return };
+        let failure = FailedAttempt { delivery, at: attempt.ended_at(), class, cause: attempt.cause };
+        let about_the_endpoint =
+            class != ErrorClass::Interrupted && !(attempt.manual && class == ErrorClass::PayloadRejected);
         let outdated = self.counting_since >= Some(failure.at) || self.fixed_at > Some(attempt.started_at);
         let news = match self.last_failure {
             Some(last) if failure.at < last.at => false,
@@ -161,14 +163,14 @@ impl Breaker {
 
     /// Concurrent senders can count twenty losses while the successes between them still see a healthy
     /// webhook. So before disabling it, look at the rows that were sent alongside.
-    pub fn review<'a>(&self, neighbours: impl Iterator<Item = &'a Dispatch> + Clone, now: Time) -> Review {
+    pub fn review(&self, neighbours: &[Neighbour], now: Time) -> Review {
         let began = self.streak.iter().map(|loss| loss.started_at).min().unwrap_or(now);
         let first_end = self.streak.iter().map(|loss| loss.ended_at).min().unwrap_or(now);
         let ended = self.streak.iter().map(|loss| loss.ended_at).max().unwrap_or(now);
-        if let Some(at) = neighbours.clone().filter_map(|row| row.delivered_at).filter(|at| *at > began).max() {
+        if let Some(at) = neighbours.iter().filter_map(|other| other.delivered_at).filter(|at| *at > began).max() {
             return Review::Alive { succeeded_at: at.max(first_end) };
         }
-        let in_flight = |row: &Dispatch| matches!(&row.state, State::Delivering(lease) if lease.started_at <= ended && lease.is_live(now));
-        if neighbours.into_iter().any(in_flight) { Review::Undecided } else { Review::Dead }
+        let may_yet_succeed = |other: &Neighbour| other.in_flight_since.is_some_and(|since| since <= ended);
+        if neighbours.iter().any(may_yet_succeed) { Review::Undecided } else { Review::Dead }
     }
 }

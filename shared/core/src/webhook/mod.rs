@@ -1,14 +1,31 @@
-//! A webhook, and the changes to it that the rules care about.
+//! One merchant's subscription: where its events go, which ones, and whether it is switched on.
+//!
+//! - Its **controls** are the optional settings, and its **credentials** everything that is never shown.
+//! - Its **breaker** counts failed deliveries, and disables it after twenty in a row.
+//! - Its **epoch** rises with each fix, so that failures from before the fix do not count.
+//!
+//! It uses `access` and `attempt`.
 
-use crate::access::Actor;
-use crate::address::Party;
-use crate::breaker::{Breaker, Outage};
-use crate::controls::Controls;
-use crate::credentials::Credentials;
+pub mod address;
+pub mod breaker;
+pub mod controls;
+pub mod credentials;
+pub mod endpoint;
+pub mod filter;
+pub mod merchant;
+pub mod rate_limit;
+pub mod signing;
+pub mod subscription;
+pub mod token;
+
+use crate::access::{Actor, Party};
 use crate::id::{JobId, WebhookId};
 use crate::seal::DataKey;
-use crate::subscription::Subscription;
 use crate::time::{MINUTE, Time};
+use crate::webhook::breaker::{Breaker, Outage};
+use crate::webhook::controls::Controls;
+use crate::webhook::credentials::Credentials;
+use crate::webhook::subscription::Subscription;
 use serde::{Deserialize, Serialize};
 
 const RECOVERIES_KEPT: usize = 8;

@@ -2,7 +2,7 @@
 
 use crate::access::Actor;
 use crate::audit::{Action, AuditEntry};
-use crate::dispatch::{Dispatch, State};
+use crate::delivery::{Dispatch, State};
 use crate::id::{ApprovalId, JobId};
 use crate::time::{DAY, Time};
 use crate::webhook::Webhook;
@@ -141,7 +141,7 @@ impl Dispatch {
             approval_id: spent,
             job_id: replay.job_id,
             before_status: Some(self.delivery_status()),
-            after_status: Some(crate::dispatch::DeliveryStatus::Queued),
+            after_status: Some(crate::attempt::DeliveryStatus::Queued),
             manual_retry_count_before: Some(self.manual.replays),
             manual_retry_count_after: Some(self.manual.replays + 1),
             ..AuditEntry::about_row(Action::RetryRequested, actor, self, now)

@@ -1,5 +1,6 @@
 //! The address guard: which IP addresses a subscriber may have.
 
+use crate::access::Party;
 use ipnet::IpNet;
 use std::{fmt, net::IpAddr, str::FromStr, sync::LazyLock};
 
@@ -16,16 +17,6 @@ static NOT_PUBLIC: LazyLock<Networks> = LazyLock::new(|| {
 /// Networks that a deployment allows although they are not public. Plain `http` may reach only these.
 #[derive(Clone, Debug, Default)]
 pub struct Networks(Vec<IpNet>);
-
-crate::named_enum! {
-    /// Who did something to a webhook.
-    #[derive(Default)]
-    pub enum Party {
-        #[default]
-        Staff = "staff",
-        Merchant = "merchant",
-    }
-}
 
 /// The private networks that a URL may lead to. They depend on who set the URL.
 #[derive(Clone, Debug, Default)]

@@ -1,15 +1,14 @@
 //! The state machine. First sends, retries and replays all take these steps.
 
-use crate::backoff::{self, MAX_ATTEMPTS, SWEEP_GRACE};
-use crate::breaker::Loss;
-use crate::cause::Cause;
-use crate::dispatch::{Attempt, DeliveryStatus, Dispatch, Evidence, Lease, Owed, State};
+use crate::attempt::{Attempt, Cause, DeliveryStatus, ErrorClass, Evidence, Outcome, Verdict};
+use crate::delivery::backoff::{self, MAX_ATTEMPTS, SWEEP_GRACE};
+use crate::delivery::{Dispatch, Lease, Owed, State};
 use crate::id::Uid;
-use crate::merchant::OPERATIONS;
-use crate::rate_limit::Turn;
 use crate::time::Time;
-use crate::verdict::{ErrorClass, Outcome, Verdict};
 use crate::webhook::Webhook;
+use crate::webhook::breaker::Loss;
+use crate::webhook::merchant::OPERATIONS;
+use crate::webhook::rate_limit::Turn;
 use std::time::Duration;
 
 /// The first five attempts and the latest ones stay in the row. The audit keeps every replay.

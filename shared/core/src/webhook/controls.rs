@@ -1,8 +1,8 @@
 //! A webhook's optional controls. All are off by default.
 
-use crate::filter::Filter;
-use crate::rate_limit::RateLimit;
-use crate::signing::LegacyStyle;
+use crate::webhook::filter::Filter;
+use crate::webhook::rate_limit::RateLimit;
+use crate::webhook::signing::LegacyStyle;
 use http::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

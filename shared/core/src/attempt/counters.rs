@@ -1,7 +1,6 @@
 //! Counts of attempts for the dashboard.
 
-use crate::dispatch::{Attempt, DeliveryStatus};
-use crate::verdict::ErrorClass;
+use crate::attempt::{Attempt, DeliveryStatus, ErrorClass};
 use std::collections::BTreeMap;
 
 /// The upper bounds of the latency buckets. The last one takes everything slower.

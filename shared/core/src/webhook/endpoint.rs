@@ -1,6 +1,6 @@
 //! Subscribers' URLs: which are accepted, and how they are shown.
 
-use crate::address::Networks;
+use crate::webhook::address::Networks;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::percent_decode_str;
 use std::net::IpAddr;

@@ -108,3 +108,29 @@ impl Outcome {
         matches!(self, Self::NoAnswer(Timeout | Dns | Tls | Connection))
     }
 }
+
+/// The HTTP status, or the class of failure when none came.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(untagged)]
+pub enum ResponseCode {
+    Status(u16),
+    Class(ErrorClass),
+}
+
+impl From<Outcome> for ResponseCode {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Status(status) => Self::Status(status),
+            Outcome::NoAnswer(class) => Self::Class(class),
+        }
+    }
+}
+
+impl std::fmt::Display for ResponseCode {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Status(status) => status.fmt(f),
+            Self::Class(class) => class.fmt(f),
+        }
+    }
+}

@@ -1,11 +1,11 @@
 //! The request that a subscriber receives.
 
-use crate::address::Party;
-use crate::controls::BodyStyle;
-use crate::credentials::Credentials;
-use crate::endpoint;
+use crate::access::Party;
 use crate::event::Header;
 use crate::time::Time;
+use crate::webhook::controls::BodyStyle;
+use crate::webhook::credentials::Credentials;
+use crate::webhook::endpoint;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use serde::Serialize;
 use url::Url;

@@ -1,9 +1,9 @@
 //! The secret half of a webhook, which is stored encrypted.
 
-use crate::address::Party;
-use crate::controls::OAuth2;
-use crate::signing::{LegacySignature, Secret};
+use crate::access::Party;
 use crate::time::Time;
+use crate::webhook::controls::OAuth2;
+use crate::webhook::signing::{LegacySignature, Secret};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, time::Duration};
 
