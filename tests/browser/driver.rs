@@ -131,7 +131,8 @@ impl Browser {
         self.call(&format!("{}/click", self.control(words).await), json!({})).await;
     }
 
-    /// Clicks from inside the page, because WebDriver would wait for the first click's answer. Returns on the next page.
+    /// Clicks from inside the page, because WebDriver would wait for the first click's answer. Returns on the next
+    /// page.
     pub async fn double_click(&self, words: &str) {
         let button = json!({ELEMENT: self.control(words).await.trim_start_matches("/element/")});
         let script = "const [button] = arguments; document.body.dataset.left = true; \

@@ -74,7 +74,8 @@ async fn scheduler_refuses_bad_names_and_times() {
     }
 }
 
-/// Every `World` checks its functions' calls against their roles. This shows that the check bites, and what it rules out.
+/// Every `World` checks its functions' calls against their roles. This shows that the check bites, and what it rules
+/// out.
 #[test]
 fn no_role_can_change_or_delete_an_audit_entry_or_scan() {
     let template = template(&[]);

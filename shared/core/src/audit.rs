@@ -2,7 +2,7 @@
 
 use crate::access::{Actor, Role};
 use crate::attempt::{DeliveryStatus, Evidence, ResponseCode};
-use crate::id::{ApprovalId, AuditId, DispatchId, JobId, KeyId, WebhookId};
+use crate::id::{ApprovalId, AuditId, DeliveryId, JobId, KeyId, WebhookId};
 use crate::time::Time;
 use crate::webhook::Webhook;
 use serde::{Deserialize, Serialize};
@@ -57,7 +57,7 @@ pub struct AuditEntry {
     pub operator_key_id: Option<KeyId>,
     pub merchant_id: Option<String>,
     pub webhook_id: Option<WebhookId>,
-    pub delivery_id: Option<DispatchId>,
+    pub delivery_id: Option<DeliveryId>,
     pub attempt_id: Option<String>,
     pub trigger_source: Option<String>,
     pub reason: Option<String>,

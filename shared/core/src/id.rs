@@ -108,7 +108,7 @@ impl FromStr for Uid {
 crate::as_text!(Uid, |schema| schema);
 
 macro_rules! prefixed {
-    ($($(#[$meta:meta])* $name:ident $prefix:literal;)+) => {$(
+    ($($(#[$meta:meta])* $name:ident $prefix:literal $(as $public_name:literal)?;)+) => {$(
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(pub Uid);
@@ -137,13 +137,13 @@ macro_rules! prefixed {
             }
         }
 
-        crate::as_text!($name, |schema| schema.pattern(Some(concat!("^", $prefix, "[0-9a-v]{25}[048cgkos]$"))));
+        crate::as_text!($name, |schema| schema.pattern(Some(concat!("^", $prefix, "[0-9a-v]{25}[048cgkos]$"))) $(, as $public_name)?);
     )+};
 }
 
 prefixed! {
-    /// Derived from the event and the webhook, so that routing twice finds the same row.
-    DispatchId "dlv_";
+    /// Derived from the event and the webhook, so that routing twice finds the same delivery.
+    DeliveryId "dlv_" as "DispatchId";
     WebhookId "wh_";
     ApprovalId "apr_";
     AuditId "aud_";

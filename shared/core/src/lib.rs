@@ -26,6 +26,7 @@ pub mod id;
 pub mod input;
 pub mod job;
 pub mod named;
+pub mod outbox;
 pub mod seal;
 pub mod time;
 pub mod webhook;

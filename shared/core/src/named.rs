@@ -12,7 +12,7 @@ pub fn spells(typed: &str, name: &str) -> bool {
 /// Implements serde and the OpenAPI schema for a type with `Display` and `FromStr`.
 #[macro_export]
 macro_rules! as_text {
-    ($name:ty, $schema:expr) => {
+    ($name:ty, $schema:expr $(, as $public_name:expr)?) => {
         impl $crate::named::serde::Serialize for $name {
             fn serialize<S: $crate::named::serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_str(self)
@@ -34,7 +34,11 @@ macro_rules! as_text {
             }
         }
 
-        impl $crate::named::utoipa::ToSchema for $name {}
+        impl $crate::named::utoipa::ToSchema for $name {
+            $(fn name() -> std::borrow::Cow<'static, str> {
+                $public_name.into()
+            })?
+        }
     };
 }
 

@@ -1,10 +1,10 @@
 //! Wake-ups and notices, through SQS, EventBridge Scheduler and SNS.
 //!
-//! A **wake-up** names a row or a job and its generation, and carries nothing else. The store is the truth,
+//! A **wake-up** names a delivery or a job and its generation, and carries nothing else. The store is the truth,
 //! so a stale, early or repeated one is harmless.
 
 mod dead_letters;
-mod outbox;
+mod packer;
 mod send;
 mod wake;
 

@@ -1,15 +1,15 @@
-//! The one way to wake a row or a job at a given time.
+//! The one way to wake a delivery or a job at a given time.
 
-use crate::outbox::Outbox;
+use crate::packer::Packer;
 use crate::send::Message;
 use crate::{Queue, QueueError, Queues, Result};
 use aws_sdk_scheduler::types::{
     ActionAfterCompletion, DeadLetterConfig, FlexibleTimeWindow, FlexibleTimeWindowMode, Target,
 };
 use futures::{StreamExt, future::BoxFuture, future::join, stream};
-use hookledger_core::delivery::Dispatch;
+use hookledger_core::delivery::Delivery;
 use hookledger_core::event::EventKey;
-use hookledger_core::id::{DispatchId, JobId, WebhookId};
+use hookledger_core::id::{DeliveryId, JobId, WebhookId};
 use hookledger_core::job::Job;
 use hookledger_core::time::{SECOND, Time};
 use serde::{Deserialize, Serialize};
@@ -27,8 +27,9 @@ pub const MAX_HOPS: u8 = 12;
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
     /// With the keys of what a send needs, so that one read fetches it all.
-    Row {
-        id: DispatchId,
+    #[serde(rename = "row")]
+    Delivery {
+        id: DeliveryId,
         webhook: WebhookId,
         event: EventKey,
     },
@@ -60,30 +61,30 @@ pub struct Wake {
 enum Precision {
     #[default]
     NeverEarly,
-    /// A rate limit's turn, which is wasted when it comes late.
+    /// A rate limit's slot, which is wasted when it comes late.
     Punctual,
     /// A wake-up came early. Its schedule's name is spent, so SQS covers the rest.
     Remainder,
 }
 
 impl Wake {
-    pub fn row(row: &Dispatch, at: Time) -> Self {
-        let subject = Subject::Row { id: row.id, webhook: row.webhook, event: row.event.key() };
-        let precision = if row.turn.is_some() { Precision::Punctual } else { Precision::NeverEarly };
+    pub fn delivery(delivery: &Delivery, at: Time) -> Self {
+        let subject = Subject::Delivery { id: delivery.id, webhook: delivery.webhook, event: delivery.event.key() };
+        let precision = if delivery.slot.is_some() { Precision::Punctual } else { Precision::NeverEarly };
         Self {
             subject,
-            generation: row.generation,
+            generation: delivery.generation,
             hops: 0,
             scheduled: false,
             at,
-            watched: row.sweep_at.is_some(),
+            watched: delivery.sweep_at.is_some(),
             precision,
             payload_bytes: None,
         }
     }
 
-    pub fn first_send(row: &Dispatch, payload_bytes: usize, now: Time) -> Self {
-        Self { payload_bytes: Some(payload_bytes), ..Self::row(row, now) }
+    pub fn first_send(delivery: &Delivery, payload_bytes: usize, now: Time) -> Self {
+        Self { payload_bytes: Some(payload_bytes), ..Self::delivery(delivery, now) }
     }
 
     pub fn job(job: &Job, at: Time) -> Self {
@@ -100,14 +101,14 @@ impl Wake {
         }
     }
 
-    /// For a row whose wake-up came before its time.
+    /// For a delivery whose wake-up came before its time.
     pub fn again(self) -> Self {
         Self { precision: Precision::Remainder, ..self }
     }
 
-    pub fn row_id(&self) -> Option<DispatchId> {
+    pub fn delivery_id(&self) -> Option<DeliveryId> {
         match self.subject {
-            Subject::Row { id, .. } => Some(id),
+            Subject::Delivery { id, .. } => Some(id),
             Subject::Job(_) => None,
         }
     }
@@ -140,18 +141,18 @@ impl Queues {
         if wakes.is_empty() {
             return Vec::new();
         }
-        let (mut rows, mut jobs, mut schedules) = (Outbox::default(), Outbox::default(), Vec::new());
+        let (mut deliveries, mut jobs, mut schedules) = (Packer::default(), Packer::default(), Vec::new());
         for (at, wake) in wakes.iter().map(|wake| Wake { hops: hops.saturating_add(1), ..*wake }).enumerate() {
             let delay_seconds = wake.at.since(now).as_millis().div_ceil(1000) as i32;
             let message = |group| Message { body: wake.body(), delay_seconds, group };
             match (wake.subject, wake.schedule_time(self.settings.max_delay, now)) {
-                (Subject::Row { webhook, .. }, None) => {
-                    rows.add(at, message(Some(webhook.to_string())), wake.payload_bytes)
+                (Subject::Delivery { webhook, .. }, None) => {
+                    deliveries.add(at, message(Some(webhook.to_string())), wake.payload_bytes)
                 }
-                (Subject::Row { id, .. }, Some(time)) => {
+                (Subject::Delivery { id, .. }, Some(time)) => {
                     schedules.push(async move { (at, self.schedule(id, wake, time).await) })
                 }
-                // A step needs one more hop for the rows that it queues.
+                // A step needs one more hop for the deliveries that it queues.
                 (Subject::Job(_), None) if wake.hops < MAX_HOPS => jobs.add(at, message(None), None),
                 // The next sweep starts a new chain for the job, as soon as Scheduler would.
                 (Subject::Job(_), _) => {}
@@ -160,9 +161,9 @@ impl Queues {
         let mut results = vec![Ok(()); wakes.len()];
         let queued = async {
             let mut outcomes = Vec::new();
-            for (queue, outbox) in [(Queue::Delivery, rows), (Queue::Jobs, jobs)] {
-                let sent = self.send(queue, &outbox.messages).await;
-                outcomes.extend(outbox.places.into_iter().map(|(at, message)| (at, sent[message].clone())));
+            for (queue, packer) in [(Queue::Delivery, deliveries), (Queue::Jobs, jobs)] {
+                let sent = self.send(queue, &packer.messages).await;
+                outcomes.extend(packer.places.into_iter().map(|(at, message)| (at, sent[message].clone())));
             }
             outcomes
         };
@@ -179,13 +180,13 @@ impl Queues {
         self.wake(wakes, hops, now).await.into_iter().collect()
     }
 
-    fn schedule(&self, row: DispatchId, wake: Wake, time: Time) -> BoxFuture<'_, Result<()>> {
+    fn schedule(&self, delivery: DeliveryId, wake: Wake, time: Time) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
             let settings = &self.settings;
-            // One name for each row and generation makes a repeated call a conflict, not a second schedule.
+            // One name for each delivery and generation makes a repeated call a conflict, not a second schedule.
             let name = match wake.precision {
-                Precision::Remainder => format!("{row}-{}-{}", wake.generation, time.seconds()),
-                _ => format!("{row}-{}", wake.generation),
+                Precision::Remainder => format!("{delivery}-{}-{}", wake.generation, time.seconds()),
+                _ => format!("{delivery}-{}", wake.generation),
             };
             let target = Target::builder()
                 .arn(&settings.delivery_arn)

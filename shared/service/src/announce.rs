@@ -6,11 +6,11 @@
 use crate::{Error, Result, Service};
 use hookledger_core::advice::Advice;
 use hookledger_core::attempt::{DeliveryStatus, ErrorClass};
-use hookledger_core::delivery::Dispatch;
+use hookledger_core::delivery::Delivery;
 use hookledger_core::event::envelope::Envelope;
 use hookledger_core::job::Job;
 use hookledger_core::webhook::merchant::OPERATIONS;
-use hookledger_core::webhook::{Switch, Webhook};
+use hookledger_core::webhook::{StatusChange, Webhook};
 use hookledger_store::Stored;
 use serde_json::{Value, json};
 
@@ -19,17 +19,17 @@ pub(crate) struct Announcement {
     subject: String,
     payload: Value,
     /// The delivery whose advice goes into the payload as it is published.
-    advise_on: Option<Dispatch>,
+    advise_on: Option<Delivery>,
 }
 
 impl Announcement {
-    pub fn of_row(row: &Dispatch, status: DeliveryStatus, class: ErrorClass, attempts: u32) -> Self {
+    pub fn of_delivery(delivery: &Delivery, status: DeliveryStatus, class: ErrorClass, attempts: u32) -> Self {
         let payload = json!({
-            "delivery_id": row.id,
-            "webhook_id": row.webhook,
-            "merchant_id": row.event.merchant_id,
-            "event_type": row.event.event_type,
-            "event_id": row.event.id,
+            "delivery_id": delivery.id,
+            "webhook_id": delivery.webhook,
+            "merchant_id": delivery.event.merchant_id,
+            "event_type": delivery.event.event_type,
+            "event_id": delivery.event.id,
             "status": status,
             "attempt_number": attempts,
             "last_error_class": class,
@@ -37,9 +37,9 @@ impl Announcement {
         });
         Self {
             event_type: format!("delivery.{status}"),
-            subject: row.id.to_string(),
+            subject: delivery.id.to_string(),
             payload,
-            advise_on: Some(row.clone()),
+            advise_on: Some(delivery.clone()),
         }
     }
 
@@ -61,17 +61,17 @@ impl Announcement {
         Self { event_type: "recover.finished".into(), subject: job.id.to_string(), payload, advise_on: None }
     }
 
-    fn of_switch(webhook: &Webhook, switch: &Switch) -> Self {
+    fn of_status_change(webhook: &Webhook, change: &StatusChange) -> Self {
         let payload = json!({
             "webhook_id": webhook.id,
             "merchant_id": webhook.merchant_id,
-            "disabled_reason": switch.reason,
-            "at": switch.at,
+            "disabled_reason": change.reason,
+            "at": change.at,
         });
-        let event_type = if switch.reason.is_some() { "webhook.disabled" } else { "webhook.activated" };
+        let event_type = if change.reason.is_some() { "webhook.disabled" } else { "webhook.activated" };
         Self {
             event_type: event_type.into(),
-            subject: format!("{}:{}", webhook.id, switch.epoch),
+            subject: format!("{}:{}", webhook.id, change.epoch),
             payload,
             advise_on: None,
         }
@@ -110,19 +110,18 @@ impl Service {
             .map_or(Ok(()), Err)
     }
 
-    /// Announces the activations and deactivations that the webhook still owes.
-    pub(crate) async fn announce_switches(&self, webhook: Stored<Webhook>, hops: u8) -> Result<()> {
-        let owed = webhook.owed.clone();
-        let announcements = || owed.iter().map(|switch| (switch, Announcement::of_switch(&webhook, switch)));
+    /// Announces the activations and deactivations in the webhook's outbox.
+    pub(crate) async fn announce_status_changes(&self, webhook: Stored<Webhook>, hops: u8) -> Result<()> {
+        let changes = webhook.outbox.entries().to_vec();
+        let announcements = || changes.iter().map(|change| (change, Announcement::of_status_change(&webhook, change)));
         if webhook.merchant_id != OPERATIONS {
             self.announce(announcements().map(|(_, announcement)| announcement).collect(), hops).await?;
         }
-        for (_, disabled) in announcements().filter(|(switch, _)| switch.reason.is_some()) {
+        for (_, disabled) in announcements().filter(|(change, _)| change.reason.is_some()) {
             let message = json!({"event": disabled.event_type, "data": disabled.payload});
             self.queues.alert(&format!("Webhook {} was disabled", webhook.id), &message.to_string()).await?;
         }
-        let settle = |webhook: &mut Webhook| webhook.owed.extract_if(.., |switch| owed.contains(switch)).count() > 0;
-        self.store.update(webhook, settle).await?;
+        self.store.update(webhook, |webhook| webhook.outbox.remove(&changes)).await?;
         Ok(())
     }
 }

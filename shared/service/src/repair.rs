@@ -4,9 +4,9 @@ use crate::batch::Batch;
 use crate::intake::{Accepted, Targets};
 use crate::{Result, Service};
 use hookledger_core::access::{Administer, Grant};
-use hookledger_core::delivery::Dispatch;
+use hookledger_core::delivery::Delivery;
 use hookledger_core::event::{Event, Route};
-use hookledger_core::id::DispatchId;
+use hookledger_core::id::DeliveryId;
 use hookledger_store::{Item, Key};
 
 #[derive(Debug, Default)]
@@ -30,16 +30,16 @@ impl Service {
         let (mut repaired, mut after) = (Repaired::default(), None);
         loop {
             let (items, next) = self.store.scan(after.as_ref()).await?;
-            let (mut rows, mut events) = (Vec::new(), Vec::new());
+            let (mut deliveries, mut events) = (Vec::new(), Vec::new());
             for (key, item) in &items {
-                if key.id::<DispatchId>().is_some() {
-                    rows.extend(repaired.readable(item.open::<Dispatch>()));
+                if key.id::<DeliveryId>().is_some() {
+                    deliveries.extend(repaired.readable(item.open::<Delivery>()));
                 } else if key.is_event() {
                     events.extend(repaired.readable(item.open::<Event>()).map(|event| (event.value, item)));
                 }
             }
             repaired.items_scanned += items.len();
-            repaired.rows_woken += self.revive(rows).await?;
+            repaired.rows_woken += self.revive(deliveries).await?;
             self.create_missing_deliveries(events, &mut repaired).await?;
 
             progress(&repaired);
@@ -70,5 +70,5 @@ impl Service {
 
 fn deliveries_of(event: &Event) -> impl Iterator<Item = Key> {
     let routed = event.targets.iter().filter(|target| target.route != Route::Filtered);
-    routed.map(|target| event.dispatch_id(target.webhook).into())
+    routed.map(|target| event.delivery_id(target.webhook).into())
 }

@@ -3,46 +3,46 @@
 use crate::error::reported;
 use crate::{Invocation, Received, Redeliver, Result, Service, metrics};
 use futures::{StreamExt, stream};
-use hookledger_core::delivery::Dispatch;
-use hookledger_core::id::{DispatchId, JobId, WebhookId};
+use hookledger_core::delivery::Delivery;
+use hookledger_core::id::{DeliveryId, JobId, WebhookId};
 use hookledger_core::time::Time;
 use hookledger_queue::{Queue, Wake};
-use hookledger_store::{Key, Shelf, Stored, Window};
+use hookledger_store::{Key, Partition, Stored, Window};
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 const PAGE: usize = 500;
 const MAX_PAGES: usize = 20;
 const MAX_DEAD_LETTER_BATCHES: usize = 200;
-const PARALLEL_CHORES: usize = 16;
+const PARALLEL_TASKS: usize = 16;
 const TIME_FOR_A_PAGE: Duration = Duration::from_secs(15);
 
 impl Service {
     /// Each part is bounded, and runs even if another failed. Returns the first failure.
     pub async fn sweep(&self, invocation: &Invocation) -> Result<()> {
-        let (chores, rows) = (vec![Shelf::due_chores()], Shelf::all(Shelf::due));
-        let (chores, rows, wakes, events) = futures::join!(
-            self.sweep_shelves(&chores, invocation),
-            self.sweep_shelves(&rows, invocation),
+        let (tasks, deliveries) = (vec![Partition::due_tasks()], Partition::all(Partition::due));
+        let (tasks, deliveries, wakes, events) = futures::join!(
+            self.sweep_partitions(&tasks, invocation),
+            self.sweep_partitions(&deliveries, invocation),
             self.drain(Queue::WakeDeadLetters, invocation),
             self.drain(Queue::IngestDeadLetters, invocation),
         );
-        chores.and(rows).and(wakes).and(events)
+        tasks.and(deliveries).and(wakes).and(events)
     }
 
-    async fn sweep_shelves(&self, shelves: &[Shelf], invocation: &Invocation) -> Result<()> {
+    async fn sweep_partitions(&self, partitions: &[Partition], invocation: &Invocation) -> Result<()> {
         let now = self.now();
         let mut window = Window::during(Time::default(), now).oldest_first();
         for _ in 0..MAX_PAGES {
-            let page = self.store.page(shelves, window, PAGE).await?;
-            let (rows, chores): (Vec<_>, Vec<_>) =
-                page.keys().into_iter().partition(|key| key.id::<DispatchId>().is_some());
-            let mut rows = self.store.get_all::<Dispatch>(rows).await?;
-            // The index lags behind the rows.
-            rows.retain(|row| row.sweep_at.is_some_and(|at| at <= now));
-            metrics::count(&[("Swept", self.revive(rows).await? as u64)]);
-            let chores: Vec<_> = chores.into_iter().map(|key| self.do_chore(key)).collect();
-            stream::iter(chores).buffer_unordered(PARALLEL_CHORES).map(reported).count().await;
+            let page = self.store.page(partitions, window, PAGE).await?;
+            let (deliveries, tasks): (Vec<_>, Vec<_>) =
+                page.keys().into_iter().partition(|key| key.id::<DeliveryId>().is_some());
+            let mut deliveries = self.store.get_all::<Delivery>(deliveries).await?;
+            // The index lags behind the deliveries.
+            deliveries.retain(|delivery| delivery.sweep_at.is_some_and(|at| at <= now));
+            metrics::count(&[("Swept", self.revive(deliveries).await? as u64)]);
+            let tasks: Vec<_> = tasks.into_iter().map(|key| self.run_task(key)).collect();
+            stream::iter(tasks).buffer_unordered(PARALLEL_TASKS).map(reported).count().await;
             if page.cursor.is_none() || !invocation.has(TIME_FOR_A_PAGE) {
                 break;
             }
@@ -51,7 +51,7 @@ impl Service {
         Ok(())
     }
 
-    async fn do_chore(&self, key: Key) -> Result<()> {
+    async fn run_task(&self, key: Key) -> Result<()> {
         if let Some(id) = key.id::<JobId>()
             && let Some(job) = self.store.get(id).await?
         {
@@ -60,22 +60,26 @@ impl Service {
         } else if let Some(id) = key.id::<WebhookId>()
             && let Some(webhook) = self.store.get(id).await?
         {
-            self.announce_switches(webhook, 0).await?;
+            self.announce_status_changes(webhook, 0).await?;
         }
         Ok(())
     }
 
-    /// Puts the rows under the sweeper's watch, backing off, and wakes those with anything left to do.
-    pub(crate) async fn revive(&self, rows: Vec<Stored<Dispatch>>) -> Result<usize> {
+    /// Puts the deliveries under the sweeper's watch, backing off, and wakes those with anything left to do.
+    pub(crate) async fn revive(&self, deliveries: Vec<Stored<Delivery>>) -> Result<usize> {
         let now = self.now();
-        let watch = |_, row: &mut Dispatch| {
-            let before = row.sweep_at;
-            row.swept(now);
-            row.sweep_at != before
+        let watch = |_, delivery: &mut Delivery| {
+            let before = delivery.sweep_at;
+            delivery.swept(now);
+            delivery.sweep_at != before
         };
-        let results = self.store.update_all(rows, watch).await;
-        let wakes: Vec<_> =
-            results.iter().flatten().filter(|row| row.sweep_at.is_some()).map(|row| Wake::row(row, now)).collect();
+        let results = self.store.update_all(deliveries, watch).await;
+        let wakes: Vec<_> = results
+            .iter()
+            .flatten()
+            .filter(|delivery| delivery.sweep_at.is_some())
+            .map(|delivery| Wake::delivery(delivery, now))
+            .collect();
         let woken = self.queues.wake(&wakes, 0, now).await;
         results.into_iter().try_for_each(|result| result.map(drop))?;
         woken.into_iter().collect::<hookledger_queue::Result<()>>()?;
@@ -103,20 +107,21 @@ impl Service {
         Ok(())
     }
 
-    /// A letter that names an unreadable row is kept. A job's letter needs nothing: unfinished jobs are always watched.
+    /// A letter that names an unreadable delivery is kept. A job's letter needs nothing: unfinished jobs are always
+    /// watched.
     async fn revive_named(&self, letters: &[Received]) -> Result<Redeliver> {
-        let rows_in =
-            |letter: &Received| Wake::all_in(&letter.body).filter_map(|wake| wake.row_id()).collect::<Vec<_>>();
-        let named: BTreeSet<DispatchId> = letters.iter().flat_map(rows_in).collect();
+        let named_by =
+            |letter: &Received| Wake::all_in(&letter.body).filter_map(|wake| wake.delivery_id()).collect::<Vec<_>>();
+        let named: BTreeSet<DeliveryId> = letters.iter().flat_map(named_by).collect();
         let found = self.store.documents(&named.iter().copied().map(Key::from).collect::<Vec<_>>()).await?;
-        let (mut rows, mut unreadable) = (Vec::new(), HashSet::new());
+        let (mut deliveries, mut unreadable) = (Vec::new(), HashSet::new());
         for id in named {
             match found.open(id) {
-                Ok(row) => rows.extend(row),
+                Ok(delivery) => deliveries.extend(delivery),
                 Err(_) => drop(unreadable.insert(id)),
             }
         }
-        self.revive(rows).await?;
-        Ok(Redeliver::of(letters.iter().filter(|letter| rows_in(letter).iter().any(|id| unreadable.contains(id)))))
+        self.revive(deliveries).await?;
+        Ok(Redeliver::of(letters.iter().filter(|letter| named_by(letter).iter().any(|id| unreadable.contains(id)))))
     }
 }

@@ -1,20 +1,20 @@
-//! Where each kind of document lives, which shelves list it, and when it is deleted.
+//! Where each kind of document lives, which partitions list it, and when it is deleted.
 
-use crate::shelf::{MENTION_SHARDS, SHARDS, Shelf};
+use crate::partition::{Partition, SEARCH_SHARDS, SHARDS};
 use hookledger_core::access::allowance::Allowance;
 use hookledger_core::access::receipt::{Receipt, SubjectLock};
 use hookledger_core::access::{ApiKey, EndedSession, KeyName};
 use hookledger_core::attempt::DeliveryStatus;
 use hookledger_core::audit::AuditEntry;
-use hookledger_core::delivery::{Dispatch, State};
+use hookledger_core::delivery::{Delivery, State};
 use hookledger_core::event::rejected::{Rejected, RejectedPart};
-use hookledger_core::event::{Event, EventKey, Mention};
-use hookledger_core::id::{DispatchId, JobId, KeyId, RejectedId, Uid, WebhookId};
+use hookledger_core::event::{Event, EventKey, SearchEntry};
+use hookledger_core::id::{DeliveryId, JobId, KeyId, RejectedId, Uid, WebhookId};
 use hookledger_core::job::{Job, JobPage};
 use hookledger_core::time::{MINUTE, Time};
-use hookledger_core::webhook::merchant::{Census, Merchant};
+use hookledger_core::webhook::merchant::{CountShard, Merchant};
 use hookledger_core::webhook::rate_limit::Limiter;
-use hookledger_core::webhook::{Standing, Webhook};
+use hookledger_core::webhook::{Status, Webhook};
 use serde::{Serialize, de::DeserializeOwned};
 use std::ops::Deref;
 
@@ -61,7 +61,7 @@ impl Key {
         Self::alone(format_args!("lock#{subject}"))
     }
 
-    pub fn census(shard: u8) -> Self {
+    pub fn counts(shard: u8) -> Self {
         Self::alone(format_args!("census#{shard}"))
     }
 
@@ -107,19 +107,19 @@ macro_rules! keyed_by_id {
     )+};
 }
 
-keyed_by_id!(DispatchId, WebhookId, JobId, KeyId, RejectedId);
+keyed_by_id!(DeliveryId, WebhookId, JobId, KeyId, RejectedId);
 
 /// A document as it was read.
 #[derive(Clone, Debug)]
 pub struct Stored<T> {
     pub value: T,
-    pub(crate) stamp: String,
+    pub(crate) version: String,
 }
 
 impl<T> Stored<T> {
     /// Changes with every write.
-    pub fn stamp(&self) -> &str {
-        &self.stamp
+    pub fn version(&self) -> &str {
+        &self.version
     }
 }
 
@@ -133,18 +133,18 @@ impl<T> Deref for Stored<T> {
 
 #[derive(Default)]
 pub struct Placement {
-    /// Each shelf that lists it, with its position there.
-    pub(crate) shelves: Vec<(Shelf, Uid)>,
+    /// Each partition that lists it, with its position there.
+    pub(crate) partitions: Vec<(Partition, Uid)>,
     pub(crate) expires_at: Option<Time>,
 }
 
 impl Placement {
     pub(crate) fn expiring(at: Time) -> Self {
-        Self { shelves: Vec::new(), expires_at: Some(at) }
+        Self { partitions: Vec::new(), expires_at: Some(at) }
     }
 
-    fn on(mut self, shelf: impl Into<Option<Shelf>>, order: Uid) -> Self {
-        self.shelves.extend(shelf.into().map(|shelf| (shelf, order)));
+    fn on(mut self, partition: impl Into<Option<Partition>>, order: Uid) -> Self {
+        self.partitions.extend(partition.into().map(|partition| (partition, order)));
         self
     }
 }
@@ -157,32 +157,33 @@ pub trait Document: Clone + Serialize + DeserializeOwned + Send + Sync {
     }
 }
 
-impl Document for Dispatch {
+impl Document for Delivery {
     fn key(&self) -> Key {
         self.id.into()
     }
 
     fn placement(&self) -> Placement {
-        let (id, webhook, lane) = (self.id.0, self.webhook, self.lane);
+        let (id, webhook, shard) = (self.id.0, self.webhook, self.shard);
         let placement = Placement::expiring(self.event.expires_at);
         if self.is_marker() && self.unwanted {
             return placement;
         }
         if self.is_marker() {
-            return placement.on(Shelf::missed(webhook, lane), id).on(Shelf::all_missed(id.shard(SHARDS)), id);
+            return placement.on(Partition::missed(webhook, shard), id).on(Partition::all_missed(id.shard(SHARDS)), id);
         }
         // A retry in flight stays where it was, since each move costs index writes.
         let trouble = self.last_error.map(|_| match self.state {
             State::Delivering(_) => DeliveryStatus::RetryScheduled,
             _ => self.delivery_status(),
         });
-        let attention =
-            trouble.map(|_| Shelf::failing(webhook, lane)).or(self.turn.map(|_| Shelf::waiting(webhook, lane)));
+        let attention = trouble
+            .map(|_| Partition::failing(webhook, shard))
+            .or(self.slot.map(|_| Partition::waiting(webhook, shard)));
         placement
-            .on(Shelf::rows(webhook, lane), id)
-            .on(trouble.map(|status| Shelf::trouble(status, id.shard(SHARDS))), id)
+            .on(Partition::deliveries(webhook, shard), id)
+            .on(trouble.map(|status| Partition::trouble(status, id.shard(SHARDS))), id)
             .on(attention, id)
-            .on(self.sweep_at.map(|_| Shelf::due(id.shard(SHARDS))), id.at(self.sweep_at.unwrap_or_default()))
+            .on(self.sweep_at.map(|_| Partition::due(id.shard(SHARDS))), id.at(self.sweep_at.unwrap_or_default()))
     }
 }
 
@@ -193,16 +194,16 @@ impl Document for Webhook {
 
     fn placement(&self) -> Placement {
         let id = self.id.0;
-        let placement = match self.standing {
-            Standing::Deleted { at, keep_until } => {
-                Placement::expiring(keep_until).on(Shelf::deleted_webhooks(&self.merchant_id), id.at(at))
+        let placement = match self.status {
+            Status::Deleted { at, keep_until } => {
+                Placement::expiring(keep_until).on(Partition::deleted_webhooks(&self.merchant_id), id.at(at))
             }
-            _ => Placement::default().on(Shelf::webhooks(id.shard(SHARDS)), id),
+            _ => Placement::default().on(Partition::webhooks(id.shard(SHARDS)), id),
         };
-        let owed_since = self.owed.first().map(|switch| switch.at);
+        let pending_since = self.outbox.entries().first().map(|change| change.at);
         placement
-            .on(self.disabled().map(|(_, reason)| Shelf::disabled(reason)), id)
-            .on(owed_since.map(|_| Shelf::due_chores()), id.at(owed_since.unwrap_or_default() + MINUTE))
+            .on(self.disabled().map(|(_, reason)| Partition::disabled(reason)), id)
+            .on(pending_since.map(|_| Partition::due_tasks()), id.at(pending_since.unwrap_or_default() + MINUTE))
     }
 }
 
@@ -214,8 +215,8 @@ impl Document for Job {
     fn placement(&self) -> Placement {
         let unfinished = self.has_work_left();
         Placement::expiring(self.expires_at)
-            .on(Shelf::jobs(), self.id.0)
-            .on(unfinished.then(Shelf::due_chores), self.id.0)
+            .on(Partition::jobs(), self.id.0)
+            .on(unfinished.then(Partition::due_tasks), self.id.0)
     }
 }
 
@@ -229,9 +230,9 @@ impl Document for Event {
     }
 }
 
-impl Document for Mention {
+impl Document for SearchEntry {
     fn key(&self) -> Key {
-        Key::ledger(Shelf::mention(self.term, self.order.shard(MENTION_SHARDS)).name, self.order)
+        Key::ledger(Partition::search_entry(self.term, self.order.shard(SEARCH_SHARDS)).name, self.order)
     }
 
     fn placement(&self) -> Placement {
@@ -241,14 +242,16 @@ impl Document for Mention {
 
 impl Document for AuditEntry {
     fn key(&self) -> Key {
-        let partition = self.delivery_id.map_or_else(|| self.id.to_string(), |row| Shelf::audit_of_row(row).name);
+        let partition = self
+            .delivery_id
+            .map_or_else(|| self.id.to_string(), |delivery| Partition::audit_of_delivery(delivery).name);
         Key { table: Table::Audit, partition, sort: self.id.0.to_string() }
     }
 
     fn placement(&self) -> Placement {
         let (id, shard) = (self.id.0, self.id.0.shard(SHARDS));
-        let by_webhook = self.webhook_id.map(|webhook| Shelf::audit_of_webhook(webhook, shard));
-        Placement::default().on(Shelf::audit(shard), id).on(by_webhook, id)
+        let by_webhook = self.webhook_id.map(|webhook| Partition::audit_of_webhook(webhook, shard));
+        Placement::default().on(Partition::audit(shard), id).on(by_webhook, id)
     }
 }
 
@@ -258,7 +261,7 @@ impl Document for ApiKey {
     }
 
     fn placement(&self) -> Placement {
-        Placement::default().on(Shelf::keys(), self.id.0.at(self.created_at))
+        Placement::default().on(Partition::keys(), self.id.0.at(self.created_at))
     }
 }
 
@@ -268,7 +271,7 @@ impl Document for Rejected {
     }
 
     fn placement(&self) -> Placement {
-        Placement::expiring(self.expires_at).on(Shelf::rejected(self.id.0.shard(SHARDS)), self.id.0)
+        Placement::expiring(self.expires_at).on(Partition::rejected(self.id.0.shard(SHARDS)), self.id.0)
     }
 }
 
@@ -318,9 +321,9 @@ impl Document for Merchant {
     }
 }
 
-impl Document for Census {
+impl Document for CountShard {
     fn key(&self) -> Key {
-        Key::census(self.shard)
+        Key::counts(self.shard)
     }
 }
 

@@ -43,10 +43,10 @@ pub(crate) fn deletion_time(expires_at: Time) -> AttributeValue {
 
 pub(crate) fn placement_attributes(placement: Placement) -> Attributes {
     let mut attributes = Attributes::from_iter(placement.expires_at.map(|at| ("x", deletion_time(at))));
-    for (shelf, order) in placement.shelves {
-        let (partition, sort) = shelf.index.expect("documents are placed in indexes").attributes();
-        attributes.push((partition, AttributeValue::S(shelf.name)));
-        if attributes.iter().all(|(name, _)| *name != sort) {
+    for (partition, order) in placement.partitions {
+        let (name, sort) = partition.index.expect("documents are placed in indexes").attributes();
+        attributes.push((name, AttributeValue::S(partition.name)));
+        if attributes.iter().all(|(known, _)| *known != sort) {
             attributes.push((sort, AttributeValue::S(order.to_string())));
         }
     }
@@ -74,7 +74,7 @@ impl Item {
     }
 
     pub fn open<T: Document>(&self) -> Result<Stored<T>> {
-        if !matches!(self.0.get("v"), Some(AttributeValue::N(version)) if version == FORMAT_VERSION) {
+        if !matches!(self.0.get("v"), Some(AttributeValue::N(format)) if format == FORMAT_VERSION) {
             return Err(self.unreadable("its format version is not known to this release"));
         }
         let value = match self.0.get("d") {
@@ -83,7 +83,7 @@ impl Item {
         };
         // The parser's own message could quote what the item holds.
         let damaged = |error: serde_json::Error| format!("its document is damaged at byte {}", error.column());
-        Ok(Stored { value: value.map_err(|error| self.unreadable(damaged(error)))?, stamp: self.text("s").into() })
+        Ok(Stored { value: value.map_err(|error| self.unreadable(damaged(error)))?, version: self.text("s").into() })
     }
 
     pub fn payload(&self) -> Result<String> {

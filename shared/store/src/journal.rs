@@ -1,45 +1,54 @@
-//! The list of all rows, across webhooks.
+//! The list of all deliveries, across webhooks.
 //!
-//! An index would cost every row another write unit. A journal entry names a whole batch of rows for one.
+//! An index would cost every delivery another write unit. A journal entry names a whole batch of deliveries for one.
 
 use crate::document::{Document, Key, Placement, Table};
 use crate::page::{Entry, Page, Window};
-use crate::shelf::{SHARDS, Shelf};
+use crate::partition::{Partition, SHARDS};
 use crate::{Result, Store};
 use futures::future::try_join_all;
-use hookledger_core::delivery::Dispatch;
-use hookledger_core::id::{DispatchId, Uid};
+use hookledger_core::delivery::Delivery;
+use hookledger_core::id::{DeliveryId, Uid};
 use hookledger_core::time::{SECOND, Time};
 use serde::{Deserialize, Serialize};
 use std::{cmp::Reverse, collections::BTreeSet};
 
-const MAX_ROWS: usize = 200;
+const MAX_DELIVERIES: usize = 200;
 const MAX_ROUNDS: usize = 8;
 
-/// Rows created within one second, filed under the newest of them.
+/// Deliveries created within one second, filed under the newest of them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Journal {
     #[serde(rename = "o")]
     order: Uid,
-    rows: Vec<Uid>,
+    #[serde(rename = "rows")]
+    deliveries: Vec<Uid>,
     #[serde(rename = "x")]
     expires_at: Time,
 }
 
 impl Journal {
-    /// Write these no later than the rows. An entry without its row is passed over, and a repeated one is merged.
-    pub fn of<'a>(rows: impl IntoIterator<Item = &'a Dispatch>) -> Vec<Self> {
-        let mut rows: Vec<_> = rows.into_iter().collect();
-        rows.sort_by_key(|row| Reverse(row.id));
+    /// Write these no later than the deliveries. An entry without its delivery is passed over, and a repeated one is
+    /// merged.
+    pub fn of<'a>(deliveries: impl IntoIterator<Item = &'a Delivery>) -> Vec<Self> {
+        let mut deliveries: Vec<_> = deliveries.into_iter().collect();
+        deliveries.sort_by_key(|delivery| Reverse(delivery.id));
         let mut journals: Vec<Self> = Vec::new();
-        for row in rows {
+        for delivery in deliveries {
             match journals.last_mut() {
-                Some(last) if last.rows.len() < MAX_ROWS && last.order.time().since(row.created_at()) < SECOND => {
-                    last.rows.push(row.id.0);
+                Some(last)
+                    if last.deliveries.len() < MAX_DELIVERIES
+                        && last.order.time().since(delivery.created_at()) < SECOND =>
+                {
+                    last.deliveries.push(delivery.id.0);
                 }
                 _ => {
-                    let order = Uid::random().at(row.created_at());
-                    journals.push(Self { order, rows: vec![row.id.0], expires_at: row.event.expires_at });
+                    let order = Uid::random().at(delivery.created_at());
+                    journals.push(Self {
+                        order,
+                        deliveries: vec![delivery.id.0],
+                        expires_at: delivery.event.expires_at,
+                    });
                 }
             }
         }
@@ -49,7 +58,7 @@ impl Journal {
 
 impl Document for Journal {
     fn key(&self) -> Key {
-        Key::ledger(shelf(self.order.shard(SHARDS)).name, self.order)
+        Key::ledger(partition(self.order.shard(SHARDS)).name, self.order)
     }
 
     fn placement(&self) -> Placement {
@@ -57,35 +66,39 @@ impl Document for Journal {
     }
 }
 
-fn shelf(shard: u8) -> Shelf {
-    Shelf { table: Table::Ledger, index: None, name: format!("journal#{shard}") }
+fn partition(shard: u8) -> Partition {
+    Partition { table: Table::Ledger, index: None, name: format!("journal#{shard}") }
 }
 
 impl Store {
-    /// Rows of every webhook, newest first.
-    pub async fn all_rows(&self, window: Window, limit: usize) -> Result<Page> {
-        // An entry filed up to a second after the window can still name rows inside it.
+    /// Deliveries of every webhook, newest first.
+    pub async fn all_deliveries(&self, window: Window, limit: usize) -> Result<Page> {
+        // An entry filed up to a second after the window can still name deliveries inside it.
         let filed = Window::during(window.first.time(), window.last.time() + SECOND);
-        let mut unread: Vec<_> = Shelf::all(shelf).into_iter().map(|shelf| (shelf, filed)).collect();
-        let mut rows = BTreeSet::new();
+        let mut unread: Vec<_> = Partition::all(partition).into_iter().map(|partition| (partition, filed)).collect();
+        let mut deliveries = BTreeSet::new();
         let mut share = 2 + limit / usize::from(SHARDS);
         for _ in 0..MAX_ROUNDS {
-            // Only an entry filed at or after the page's last row can still add to the page.
-            let needed_from = rows.iter().rev().nth(limit).map_or(Time::default(), |row: &Uid| row.time());
+            // Only an entry filed at or after the page's last delivery can still add to the page.
+            let needed_from =
+                deliveries.iter().rev().nth(limit).map_or(Time::default(), |delivery: &Uid| delivery.time());
             unread.retain(|(_, window)| window.last.time() >= needed_from);
-            let queries: Vec<_> = unread.iter().map(|(shelf, window)| self.query(shelf, *window, share)).collect();
+            let queries: Vec<_> =
+                unread.iter().map(|(partition, window)| self.query(partition, *window, share)).collect();
             let mut answers = try_join_all(queries).await?.into_iter();
-            for (shelf, filed) in std::mem::take(&mut unread) {
+            for (partition, filed) in std::mem::take(&mut unread) {
                 let items = answers.next().unwrap_or_default();
                 let journals = items.iter().filter_map(|item| item.open::<Journal>().ok());
-                rows.extend(journals.flat_map(|journal| journal.value.rows).filter(|row| window.contains(*row)));
+                deliveries.extend(
+                    journals.flat_map(|journal| journal.value.deliveries).filter(|delivery| window.contains(*delivery)),
+                );
                 let last = items.get(share - 1).and_then(|last| last.text("sk").parse().ok());
-                unread.extend(last.map(|last| (shelf, filed.after(Some(last)))));
+                unread.extend(last.map(|last| (partition, filed.after(Some(last)))));
             }
             share *= 3;
         }
         let entries =
-            rows.into_iter().rev().take(limit + 1).map(|order| Entry { order, key: DispatchId(order).into() });
+            deliveries.into_iter().rev().take(limit + 1).map(|order| Entry { order, key: DeliveryId(order).into() });
         Ok(Page::cut(entries.collect(), limit))
     }
 }

@@ -1,23 +1,23 @@
 //! The ledger and the audit, in DynamoDB. `docs/storage.md` describes the format.
 //!
 //! - A **document** is one value of the core, kept as JSON in one item.
-//! - Its **stamp** changes with every write. Replacing a document is conditional on the stamp that was read.
-//! - A **shelf** is one partition of an index, sorted by identifier and so by time.
+//! - Its **version** changes with every write. Replacing a document is conditional on the version that was read.
+//! - A **partition** is one partition of an index, sorted by identifier and so by time.
 
+mod counters;
 mod document;
 mod item;
 mod journal;
 mod page;
+mod partition;
 mod read;
-mod shelf;
-mod tally;
 mod write;
 
 pub use document::{Document, Key, Stored};
 pub use item::{Found, Item};
 pub use journal::Journal;
 pub use page::{Entry, Page, Window};
-pub use shelf::Shelf;
+pub use partition::Partition;
 pub use write::{Absence, Write, Written};
 
 use aws_sdk_dynamodb::error::DisplayErrorContext;

@@ -1,8 +1,8 @@
-//! Lists: one ordered page out of many shelves.
+//! Lists: one ordered page out of many partitions.
 
 use crate::document::Key;
 use crate::item::Item;
-use crate::shelf::Shelf;
+use crate::partition::Partition;
 use crate::{Result, Store, StoreError};
 use aws_sdk_dynamodb::types::AttributeValue;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -75,53 +75,54 @@ impl Page {
 }
 
 impl Store {
-    /// Takes a fair share from each shelf, then goes back only to those that could hold more of the page.
-    pub async fn page(&self, shelves: &[Shelf], window: Window, limit: usize) -> Result<Page> {
+    /// Takes a fair share from each partition, then goes back only to those that could hold more of the page.
+    pub async fn page(&self, partitions: &[Partition], window: Window, limit: usize) -> Result<Page> {
         let wanted = limit + 1;
-        let share = wanted.min(2 * wanted / shelves.len().max(1) + 2);
+        let share = wanted.min(2 * wanted / partitions.len().max(1) + 2);
         let rank = |order: Uid| {
             if window.newest_first { !order.number() } else { order.number() }
         };
 
-        let heads = self.query_each(shelves.iter().map(|shelf| (shelf, window)).collect(), share).await?;
+        let heads = self.query_each(partitions.iter().map(|partition| (partition, window)).collect(), share).await?;
         let mut entries = heads.concat();
         entries.sort_by_key(|entry| rank(entry.order));
         let frontier = entries.get(limit).map_or(u128::MAX, |entry| rank(entry.order));
-        let unfinished = shelves.iter().zip(&heads).filter_map(|(shelf, head)| {
+        let unfinished = partitions.iter().zip(&heads).filter_map(|(partition, head)| {
             let last = head.get(share - 1).filter(|last| rank(last.order) < frontier)?;
-            Some((shelf, window.after(Some(last.order))))
+            Some((partition, window.after(Some(last.order))))
         });
         entries.extend(self.query_each(unfinished.collect(), wanted - share).await?.concat());
         entries.sort_by_key(|entry| rank(entry.order));
-        // A document that is moving between shelves can show on both.
+        // A document that is moving between partitions can show on both.
         entries.dedup_by_key(|entry| entry.order);
         Ok(Page::cut(entries, limit))
     }
 
-    async fn query_each(&self, queries: Vec<(&Shelf, Window)>, limit: usize) -> Result<Vec<Vec<Entry>>> {
-        let queries: Vec<_> = queries.into_iter().map(|(shelf, window)| self.entries(shelf, window, limit)).collect();
+    async fn query_each(&self, queries: Vec<(&Partition, Window)>, limit: usize) -> Result<Vec<Vec<Entry>>> {
+        let queries: Vec<_> =
+            queries.into_iter().map(|(partition, window)| self.entries(partition, window, limit)).collect();
         stream::iter(queries).buffered(PARALLEL_QUERIES).try_collect().await
     }
 
-    async fn entries(&self, shelf: &Shelf, window: Window, limit: usize) -> Result<Vec<Entry>> {
-        let sort = shelf.index.map_or("sk", |index| index.attributes().1);
-        let entry = |item: Item| Some(Entry { order: item.text(sort).parse().ok()?, key: item.key(shelf.table) });
-        Ok(self.query(shelf, window, limit).await?.into_iter().filter_map(entry).collect())
+    async fn entries(&self, partition: &Partition, window: Window, limit: usize) -> Result<Vec<Entry>> {
+        let sort = partition.index.map_or("sk", |index| index.attributes().1);
+        let entry = |item: Item| Some(Entry { order: item.text(sort).parse().ok()?, key: item.key(partition.table) });
+        Ok(self.query(partition, window, limit).await?.into_iter().filter_map(entry).collect())
     }
 
     /// Exactly `limit` items, unless the window holds fewer.
-    pub(crate) async fn query(&self, shelf: &Shelf, window: Window, limit: usize) -> Result<Vec<Item>> {
-        let (partition, sort) = shelf.index.map_or(("pk", "sk"), |index| index.attributes());
+    pub(crate) async fn query(&self, partition: &Partition, window: Window, limit: usize) -> Result<Vec<Item>> {
+        let (key, sort) = partition.index.map_or(("pk", "sk"), |index| index.attributes());
         let (mut items, mut start) = (Vec::new(), None);
         while window.first <= window.last && items.len() < limit {
             let output = self
                 .client
                 .query()
-                .table_name(self.table(shelf.table))
-                .set_index_name(shelf.index.map(|index| index.name().into()))
-                .consistent_read(shelf.index.is_none())
-                .key_condition_expression(format!("{partition} = :p AND {sort} BETWEEN :a AND :b"))
-                .expression_attribute_values(":p", AttributeValue::S(shelf.name.clone()))
+                .table_name(self.table(partition.table))
+                .set_index_name(partition.index.map(|index| index.name().into()))
+                .consistent_read(partition.index.is_none())
+                .key_condition_expression(format!("{key} = :p AND {sort} BETWEEN :a AND :b"))
+                .expression_attribute_values(":p", AttributeValue::S(partition.name.clone()))
                 .expression_attribute_values(":a", AttributeValue::S(window.first.to_string()))
                 .expression_attribute_values(":b", AttributeValue::S(window.last.to_string()))
                 .scan_index_forward(!window.newest_first)

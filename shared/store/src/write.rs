@@ -15,7 +15,7 @@ const TRIES: u32 = 4;
 
 pub struct Write {
     key: Key,
-    stamp: String,
+    version: String,
     change: Change,
 }
 
@@ -41,9 +41,9 @@ pub enum Written {
 impl Write {
     /// `change` takes the attributes that every write sets.
     fn new(document: &impl Document, change: impl FnOnce(Attributes) -> Change) -> Self {
-        let stamp = format!("{:016x}", Uid::random().number() as u64);
-        let content = vec![("s", AttributeValue::S(stamp.clone())), ("d", item::encode(document))];
-        Self { key: document.key(), stamp, change: change(content) }
+        let version = format!("{:016x}", Uid::random().number() as u64);
+        let content = vec![("s", AttributeValue::S(version.clone())), ("d", item::encode(document))];
+        Self { key: document.key(), version, change: change(content) }
     }
 
     /// Creates the document if it is absent.
@@ -72,7 +72,7 @@ impl Write {
         let remove = remove.collect();
         Self::new(new, |mut set| {
             set.extend(after.into_iter().filter(|attribute| !before.contains(attribute)));
-            Change::Replace { seen: old.stamp.clone(), set, remove }
+            Change::Replace { seen: old.version.clone(), set, remove }
         })
     }
 
@@ -90,12 +90,12 @@ impl Write {
     }
 
     pub fn delete(old: &Stored<impl Document>) -> Self {
-        Self { key: old.key(), stamp: String::new(), change: Change::Delete { seen: old.stamp.clone() } }
+        Self { key: old.key(), version: String::new(), change: Change::Delete { seen: old.version.clone() } }
     }
 
     /// `value` as it stands once this write is done.
     pub fn stored<T>(&self, value: T) -> Stored<T> {
-        Stored { value, stamp: self.stamp.clone() }
+        Stored { value, version: self.version.clone() }
     }
 
     fn statement(&self, table: &str) -> (String, Vec<AttributeValue>) {
@@ -129,7 +129,7 @@ impl Write {
 
     /// A failed condition may be this very write, applied once and then retried.
     fn judge(&self, current: Option<&Item>) -> Written {
-        match current.map_or("", |item| item.text("s")) == self.stamp {
+        match current.map_or("", |item| item.text("s")) == self.version {
             true => Written::Done,
             false => Written::Conflict(current.cloned()),
         }
@@ -139,7 +139,7 @@ impl Write {
 impl Store {
     /// Applies each write on its own, and says of each whether its condition held.
     /// For documents that are the same whoever creates them, that is all there is to know.
-    pub async fn write_blind(&self, writes: &[Write]) -> Vec<Result<bool>> {
+    pub async fn write_each(&self, writes: &[Write]) -> Vec<Result<bool>> {
         if writes.is_empty() {
             return Vec::new();
         }
@@ -158,7 +158,7 @@ impl Store {
 
     /// Applies each write on its own, and reads what stood in the way of those that failed.
     pub async fn write(&self, writes: &[Write]) -> Vec<Result<Written>> {
-        let results = self.write_blind(writes).await;
+        let results = self.write_each(writes).await;
         let refused = writes.iter().zip(&results).filter(|(_, result)| matches!(result, Ok(false)));
         let keys: Vec<_> = refused.map(|(write, _)| write.key.clone()).collect();
         let found = self.read(&keys).await;
@@ -302,7 +302,7 @@ impl Store {
 
     /// For documents that are the same whoever creates them. Fails unless all of them now exist.
     pub async fn ensure_all(&self, writes: &[Write]) -> Result<()> {
-        self.write_blind(writes).await.into_iter().try_for_each(|written| written.map(drop))
+        self.write_each(writes).await.into_iter().try_for_each(|written| written.map(drop))
     }
 
     pub async fn update<T: Document>(

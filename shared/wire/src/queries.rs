@@ -5,7 +5,7 @@ use crate::requests::field_problem;
 use hookledger_core::access::LastAdmin;
 use hookledger_core::attempt::{DeliveryStatus, ErrorClass, FailureClass, LedgerStatus};
 use hookledger_core::audit::Action;
-use hookledger_core::id::{DispatchId, Uid, WebhookId};
+use hookledger_core::id::{DeliveryId, Uid, WebhookId};
 use hookledger_core::time::Moment;
 use hookledger_core::webhook::DisabledReason;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -110,7 +110,7 @@ hookledger_core::named_enum! {
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub struct RowFilter {
+pub struct DeliveryFilter {
     #[param(inline)]
     pub webhook_id: Option<WebhookId>,
     pub merchant_id: Option<String>,
@@ -148,7 +148,7 @@ impl From<WebhookId> for Owner {
     }
 }
 
-impl From<&Owner> for RowFilter {
+impl From<&Owner> for DeliveryFilter {
     fn from(owner: &Owner) -> Self {
         Self { webhook_id: owner.webhook_id, merchant_id: owner.merchant_id.clone(), ..Self::default() }
     }
@@ -172,7 +172,7 @@ pub struct WebhookFilter {
 pub struct AuditFilter {
     #[serde(alias = "dispatch_id")]
     #[param(inline)]
-    pub delivery_id: Option<DispatchId>,
+    pub delivery_id: Option<DeliveryId>,
     #[param(inline)]
     pub webhook_id: Option<WebhookId>,
     pub merchant_id: Option<String>,

@@ -278,7 +278,8 @@ pub struct NewPortalLink {
     pub expires_in_seconds: Option<u32>,
 }
 
-/// The native form of an event. It is here for the OpenAPI document: `hookledger_core::event::envelope` reads all the forms.
+/// The native form of an event. It is here for the OpenAPI document: `hookledger_core::event::envelope` reads all the
+/// forms.
 #[derive(ToSchema)]
 pub struct NativeEvent {
     pub merchant_id: Identifier,

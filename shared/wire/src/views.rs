@@ -15,9 +15,9 @@ use crate::problem::Problem;
 use hookledger_core::advice::{Advice, Failure, WebhookLookup, WebhookStatus};
 use hookledger_core::attempt::{ErrorClass, LedgerStatus};
 use hookledger_core::audit::{AuditEntry, Forensics};
-use hookledger_core::delivery::Dispatch;
+use hookledger_core::delivery::Delivery;
 use hookledger_core::event::{Event, Header};
-use hookledger_core::id::{ApprovalId, DispatchId, RejectedId, Uid, WebhookId};
+use hookledger_core::id::{ApprovalId, DeliveryId, RejectedId, Uid, WebhookId};
 use hookledger_core::time::Time;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -85,10 +85,10 @@ pub enum PublishResult {
     Refused(Problem),
 }
 
-/// A row of the ledger.
+/// A delivery of the ledger.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct DispatchView {
-    pub id: DispatchId,
+    pub id: DeliveryId,
     pub webhook_id: WebhookId,
     /// The webhook's URL as it is now.
     pub webhook_url: Option<String>,
@@ -103,7 +103,7 @@ pub struct DispatchView {
     pub last_error_class: Option<ErrorClass>,
     /// Only if that retry is really coming: not while the webhook is off, nor after the event's expiry.
     pub next_retry_at: Option<Time>,
-    /// When its turn under the webhook's rate limit comes.
+    /// When its slot under the webhook's rate limit comes.
     pub rate_limited_until: Option<Time>,
     pub delivered_at: Option<Time>,
     pub created_at: Time,
@@ -111,8 +111,8 @@ pub struct DispatchView {
 }
 
 impl DispatchView {
-    pub fn of(row: &Dispatch, webhook: WebhookLookup, now: Time) -> Self {
-        let (last, advice) = (row.history.last(), Advice::new(row, webhook, now));
+    pub fn of(delivery: &Delivery, webhook: WebhookLookup, now: Time) -> Self {
+        let (last, advice) = (delivery.history.last(), Advice::new(delivery, webhook, now));
         let explain = |failure: Failure| {
             let attempt = last.filter(|last| last.outcome.class() == Some(failure.class));
             let status = attempt.and_then(|attempt| attempt.outcome.status()).map(|status| format!("HTTP {status}"));
@@ -122,29 +122,29 @@ impl DispatchView {
             }
         };
         Self {
-            id: row.id,
-            webhook_id: row.webhook,
+            id: delivery.id,
+            webhook_id: delivery.webhook,
             webhook_url: webhook.found().map(|webhook| webhook.url.clone()),
             webhook_status: webhook.status(),
-            merchant_id: row.event.merchant_id.clone(),
-            event: row.event.event_type.clone(),
-            event_id: row.event.id.clone(),
-            status: row.ledger_status(),
-            attempts: row.attempts,
+            merchant_id: delivery.event.merchant_id.clone(),
+            event: delivery.event.event_type.clone(),
+            event_id: delivery.event.id.clone(),
+            status: delivery.ledger_status(),
+            attempts: delivery.attempts,
             last_http_status: last.and_then(|last| last.outcome.status()),
             last_error: advice.failure().map(explain),
-            last_error_class: row.last_error,
+            last_error_class: delivery.last_error,
             next_retry_at: advice.next_retry_at(),
             rate_limited_until: advice.rate_limited_until(),
-            delivered_at: row.delivered_at,
-            created_at: row.created_at(),
-            updated_at: row.updated_at,
+            delivered_at: delivery.delivered_at,
+            created_at: delivery.created_at(),
+            updated_at: delivery.updated_at,
         }
     }
 }
 
 hookledger_core::named_enum! {
-    /// Why an event has no row for a webhook.
+    /// Why an event has no delivery for a webhook.
     pub enum NotRouted {
         /// Recover can deliver it once the webhook is active.
         WebhookDisabled = "webhook_disabled",
@@ -160,7 +160,7 @@ hookledger_core::named_enum! {
 pub struct Routing {
     #[serde(flatten)]
     pub webhook: WebhookLabel,
-    pub dispatch_id: Option<DispatchId>,
+    pub dispatch_id: Option<DeliveryId>,
     pub reason: Option<NotRouted>,
 }
 
@@ -202,7 +202,7 @@ pub struct EventView {
     pub routing: Vec<Routing>,
 }
 
-/// What a replay of a row would meet now.
+/// What a replay of a delivery would meet now.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct ReplayOutlook {
     pub replays_left: usize,
@@ -219,7 +219,7 @@ pub struct ReplayOutlook {
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Approval {
     pub id: ApprovalId,
-    pub delivery_id: DispatchId,
+    pub delivery_id: DeliveryId,
     pub approved_by: String,
     pub reason: String,
     pub incident_id: Option<String>,
@@ -251,7 +251,7 @@ impl Approval {
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct ForensicsView {
-    pub delivery_id: DispatchId,
+    pub delivery_id: DeliveryId,
     /// Each failed or manual attempt, oldest first.
     pub attempts: Vec<Forensics>,
     pub approvals: Vec<Approval>,

@@ -3,10 +3,10 @@
 #![no_main]
 
 use hookledger_core::time::Time;
-use hookledger_wire::queries::{self, MAX_LIMIT, RowFilter};
+use hookledger_wire::queries::{self, MAX_LIMIT, DeliveryFilter};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let Ok((filter, paging)) = queries::parse_list::<RowFilter>(text) else { return };
+    let Ok((filter, paging)) = queries::parse_list::<DeliveryFilter>(text) else { return };
     let typed = paging.cursor.as_deref().map(|cursor| cursor.trim().to_lowercase());
     if let Ok(position) = paging.position() {
         assert_eq!(position.map(|position| position.to_string()), typed);

@@ -8,15 +8,15 @@ use askama::Template;
 use hookledger_core::access::ViewSafe;
 use hookledger_core::id::WebhookId;
 use hookledger_service::Error;
-use hookledger_wire::merchant_views::{Delivery, MissedEvent};
-use hookledger_wire::queries::RowFilter;
+use hookledger_wire::merchant_views::{DeliveryView, MissedEvent};
+use hookledger_wire::queries::DeliveryFilter;
 use hookledger_wire::views::List;
 
 #[derive(Template)]
 #[template(path = "deliveries.html")]
 struct Deliveries<'a> {
     frame: &'a Frame,
-    deliveries: List<Delivery>,
+    deliveries: List<DeliveryView>,
 }
 
 pub async fn list(mut visit: Visit<ViewSafe>) -> Page {
@@ -25,10 +25,10 @@ pub async fn list(mut visit: Visit<ViewSafe>) -> Page {
 }
 
 /// The deliveries that the page's query asks for.
-pub async fn filtered(visit: &mut Visit<ViewSafe>, webhook: Option<WebhookId>) -> List<Delivery> {
+pub async fn filtered(visit: &mut Visit<ViewSafe>, webhook: Option<WebhookId>) -> List<DeliveryView> {
     let found = async {
-        let (filter, paging) = visit.form().listing::<RowFilter>()?;
-        let filter = RowFilter { webhook_id: webhook.or(filter.webhook_id), ..filter };
+        let (filter, paging) = visit.form().listing::<DeliveryFilter>()?;
+        let filter = DeliveryFilter { webhook_id: webhook.or(filter.webhook_id), ..filter };
         Ok(visit.service.list_deliveries(&visit.by, &filter, &paging).await?)
     };
     let found = found.await;

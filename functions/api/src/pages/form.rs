@@ -43,7 +43,8 @@ impl Form {
         value.map_err(|error| Problem::invalid(name, format_args!("is not valid JSON: {error}")))
     }
 
-    /// Reads the form as one of the API's own requests. Other fields are ignored: links gain some, such as `utm_source`.
+    /// Reads the form as one of the API's own requests. Other fields are ignored: links gain some, such as
+    /// `utm_source`.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
         let mut known = self.clone();
         if let Some(fields) = field_names::<T>() {

@@ -6,9 +6,9 @@ use super::visit::{Page, Visit};
 use super::{frame::Frame, table::Table, webhooks};
 use askama::Template;
 use hookledger_core::access::ViewSafe;
-use hookledger_wire::merchant_views::{Delivery, DeliveryDetail, Endpoint};
+use hookledger_wire::merchant_views::{DeliveryDetail, DeliveryView, Endpoint};
 use hookledger_wire::overview::Count;
-use hookledger_wire::queries::{Owner, Paging, RowFilter, WebhookFilter};
+use hookledger_wire::queries::{DeliveryFilter, Owner, Paging, WebhookFilter};
 use hookledger_wire::views::List;
 
 const RECENT_DELIVERIES: usize = 10;
@@ -25,7 +25,7 @@ pub fn add(table: &mut Table) {
 struct Home<'a> {
     frame: &'a Frame,
     endpoints: List<Endpoint>,
-    recent: Vec<Delivery>,
+    recent: Vec<DeliveryView>,
     missed: Count,
 }
 
@@ -33,7 +33,7 @@ async fn home(visit: Visit<ViewSafe>) -> Page {
     let Visit { service, by, frame, .. } = &visit;
     let webhooks = service.list_webhooks(by, &WebhookFilter::default(), &frame.form.parse()?).await?;
     let endpoints = webhooks.map(|webhook| webhook.endpoint);
-    let recent = service.list_deliveries(by, &RowFilter::default(), &Paging::first(RECENT_DELIVERIES)).await?.data;
+    let recent = service.list_deliveries(by, &DeliveryFilter::default(), &Paging::first(RECENT_DELIVERIES)).await?.data;
     let missed = service.count_missed(by, &Owner::default()).await?;
     Ok(frame.show(Home { frame, endpoints, recent, missed }))
 }
@@ -44,7 +44,7 @@ struct WebhookPage<'a> {
     frame: &'a Frame,
     endpoint: Endpoint,
     status: Status,
-    deliveries: List<Delivery>,
+    deliveries: List<DeliveryView>,
 }
 
 async fn webhook(mut visit: Visit<ViewSafe>) -> Page {
@@ -61,8 +61,8 @@ async fn webhook(mut visit: Visit<ViewSafe>) -> Page {
 #[template(path = "delivery.html")]
 struct DeliveryPage<'a> {
     frame: &'a Frame,
-    delivery: Delivery,
-    attempts: Vec<Delivery>,
+    delivery: DeliveryView,
+    attempts: Vec<DeliveryView>,
     event: EventDetails,
 }
 

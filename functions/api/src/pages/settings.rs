@@ -87,7 +87,8 @@ pub fn as_form(webhook: &WebhookView) -> Form {
     form
 }
 
-/// Only the settings that differ from those `stored`, so that those whose secrets were not typed again stay as they are.
+/// Only the settings that differ from those `stored`, so that those whose secrets were not typed again stay as they
+/// are.
 pub fn changes(typed: &Form, stored: Option<&WebhookView>) -> Result<WebhookSettings, Problem> {
     let shown = stored.map(as_form).unwrap_or_default();
     let stored_events = stored.map_or(&[][..], |webhook| &webhook.endpoint.events);

@@ -9,7 +9,7 @@ use askama::Template;
 use axum::response::Response;
 use hookledger_core::access::ViewSafe;
 use hookledger_core::advice::{Failure, WebhookStatus};
-use hookledger_wire::merchant_views::{Delivery, LastFailure, WebhookLabel};
+use hookledger_wire::merchant_views::{DeliveryView, LastFailure, WebhookLabel};
 use hookledger_wire::overview::Unresolved;
 use hookledger_wire::views::{List, WebhookView};
 
@@ -48,7 +48,7 @@ pub fn failure(last: &LastFailure) -> Failure {
 struct AbsentWebhook<'a> {
     frame: &'a Frame,
     label: WebhookLabel,
-    deliveries: List<Delivery>,
+    deliveries: List<DeliveryView>,
 }
 
 /// The page of a webhook that is deleted or cannot be read, which deliveries, jobs and the audit still link to.

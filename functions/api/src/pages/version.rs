@@ -6,9 +6,9 @@ use super::visit::Visit;
 use super::{webhooks::named, words::label};
 use crate::extract::{Answer, Failure};
 use hookledger_core::access::Party;
-use hookledger_core::id::{DispatchId, WebhookId};
+use hookledger_core::id::{DeliveryId, WebhookId};
 use hookledger_service::EditableWebhook;
-use hookledger_wire::merchant_views::{Delivery, Endpoint};
+use hookledger_wire::merchant_views::{DeliveryView, Endpoint};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::views::ReplayOutlook;
 
@@ -45,7 +45,7 @@ impl Version {
         Self { aspect: Aspect::Secret, state, change: "the secret was rotated".into() }
     }
 
-    pub fn of_replays(delivery: &Delivery, outlook: &ReplayOutlook) -> Self {
+    pub fn of_replays(delivery: &DeliveryView, outlook: &ReplayOutlook) -> Self {
         let (attempts, approvals) = (delivery.attempt_number, &outlook.approval_ids);
         let change = format!(
             "this delivery was attempted, replayed or approved (status: {}; attempts: {attempts}; unspent approvals: {})",
@@ -67,7 +67,7 @@ impl<P> Visit<P> {
         self.check_version(aspect).await?;
         let subject = match aspect {
             Aspect::Status | Aspect::Secret => self.id::<WebhookId>()?.0,
-            Aspect::Replays => self.id::<DispatchId>()?.0,
+            Aspect::Replays => self.id::<DeliveryId>()?.0,
         };
         let checked = async {
             self.check_version(aspect).await?;

@@ -3,7 +3,7 @@
 use hookledger_core::advice::WebhookStatus;
 use hookledger_core::attempt::DeliveryStatus;
 use hookledger_core::time::Time;
-use hookledger_wire::merchant_views::Delivery;
+use hookledger_wire::merchant_views::DeliveryView;
 use std::fmt::Display;
 
 /// A larger payload is shown as it came, because indenting could outgrow Lambda's answer.
@@ -48,7 +48,7 @@ pub struct Badge {
 }
 
 /// A delivery's own status does not say that it arrived earlier, or that its webhook takes nothing.
-pub fn delivery_badge(delivery: &Delivery) -> Badge {
+pub fn delivery_badge(delivery: &DeliveryView) -> Badge {
     use DeliveryStatus::{Delivered, Queued, RetryScheduled};
     let (status, webhook) = (delivery.status, delivery.webhook_status);
     let plain = |status: DeliveryStatus, remark| Badge { text: label(status), tone: status.as_str(), remark };

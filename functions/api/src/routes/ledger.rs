@@ -7,9 +7,9 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use hookledger_core::access::{Approve, Operate, View, ViewPayload, ViewSafe};
 use hookledger_core::audit::AuditEntry;
-use hookledger_core::id::DispatchId;
-use hookledger_wire::merchant_views::{Delivery, DeliveryDetail, MissedEvent};
-use hookledger_wire::queries::{AuditFilter, NoFilter, Owner, Paging, RowFilter};
+use hookledger_core::id::DeliveryId;
+use hookledger_wire::merchant_views::{DeliveryDetail, DeliveryView, MissedEvent};
+use hookledger_wire::queries::{AuditFilter, DeliveryFilter, NoFilter, Owner, Paging};
 use hookledger_wire::requests::{ApprovalRequest, ReplayRequest};
 use hookledger_wire::views::{Approval, DispatchView, EventView, ForensicsView, List, ReplayOutlook};
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -30,28 +30,28 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(list_missed))
 }
 
-/// List rows of the ledger.
+/// List deliveries of the ledger.
 #[utoipa::path(
-    get, path = "/dispatch", params(RowFilter, Paging),
+    get, path = "/dispatch", params(DeliveryFilter, Paging),
     responses((status = 200, description = "OK", body = List<DispatchView>))
 )]
 async fn list_dispatches(
     State(service): State<App>,
     Allowed(by): Allowed<View>,
-    Listing(filter, paging): Listing<RowFilter>,
+    Listing(filter, paging): Listing<DeliveryFilter>,
 ) -> Answer<Json<List<DispatchView>>> {
     Ok(Json(service.list_dispatches(&by, &filter, &paging).await?))
 }
 
-/// Read a row of the ledger.
+/// Read a delivery of the ledger.
 #[utoipa::path(
-    get, path = "/dispatch/{id}", params(("id" = inline(DispatchId), Path)),
+    get, path = "/dispatch/{id}", params(("id" = inline(DeliveryId), Path)),
     responses((status = 200, description = "OK", body = DispatchView))
 )]
 async fn get_dispatch(
     State(service): State<App>,
     Allowed(by): Allowed<View>,
-    Id(id): Id<DispatchId>,
+    Id(id): Id<DeliveryId>,
 ) -> Answer<Json<DispatchView>> {
     Ok(Json(service.dispatch(&by, id).await?))
 }
@@ -59,14 +59,14 @@ async fn get_dispatch(
 /// Send a delivery again.
 #[utoipa::path(
     post, path = "/dispatch/{id}/replay",
-    params(("id" = inline(DispatchId), Path)),
+    params(("id" = inline(DeliveryId), Path)),
     request_body = Option<ReplayRequest>,
     responses((status = 202, description = "Accepted", body = DispatchView))
 )]
 async fn replay(
     State(service): State<App>,
     Allowed(by): Allowed<Operate>,
-    Id(id): Id<DispatchId>,
+    Id(id): Id<DeliveryId>,
     Body(request): Body<ReplayRequest>,
 ) -> Answer<(StatusCode, Json<DispatchView>)> {
     Ok((StatusCode::ACCEPTED, Json(service.replay(&by, id, request).await?)))
@@ -74,13 +74,13 @@ async fn replay(
 
 /// What a replay would meet now: the replays left, any refusal, and open approvals.
 #[utoipa::path(
-    get, path = "/dispatch/{id}/replay", params(("id" = inline(DispatchId), Path)),
+    get, path = "/dispatch/{id}/replay", params(("id" = inline(DeliveryId), Path)),
     responses((status = 200, description = "OK", body = ReplayOutlook))
 )]
 async fn replay_outlook(
     State(service): State<App>,
     Allowed(by): Allowed<Operate>,
-    Id(id): Id<DispatchId>,
+    Id(id): Id<DeliveryId>,
 ) -> Answer<Json<ReplayOutlook>> {
     Ok(Json(service.replay_outlook(&by, id).await?))
 }
@@ -88,14 +88,14 @@ async fn replay_outlook(
 /// Approve one replay beyond the cap, within 24 hours.
 #[utoipa::path(
     post, path = "/dispatch/{id}/approval",
-    params(("id" = inline(DispatchId), Path)),
+    params(("id" = inline(DeliveryId), Path)),
     request_body = ApprovalRequest,
     responses((status = 201, description = "Created", body = Approval))
 )]
 async fn approve(
     State(service): State<App>,
     Allowed(by): Allowed<Approve>,
-    Id(id): Id<DispatchId>,
+    Id(id): Id<DeliveryId>,
     Body(request): Body<ApprovalRequest>,
 ) -> Answer<(StatusCode, Json<Approval>)> {
     Ok((StatusCode::CREATED, Json(service.approve(&by, id, request).await?)))
@@ -103,27 +103,27 @@ async fn approve(
 
 /// A delivery's audit entries.
 #[utoipa::path(
-    get, path = "/dispatch/{id}/audit", params(("id" = inline(DispatchId), Path), Paging),
+    get, path = "/dispatch/{id}/audit", params(("id" = inline(DeliveryId), Path), Paging),
     responses((status = 200, description = "OK", body = List<AuditEntry>))
 )]
 async fn dispatch_audit(
     State(service): State<App>,
     Allowed(by): Allowed<Operate>,
-    Id(id): Id<DispatchId>,
+    Id(id): Id<DeliveryId>,
     Listing(_, paging): Listing<NoFilter>,
 ) -> Answer<Json<List<AuditEntry>>> {
-    Ok(Json(service.audit_of_row(&by, id, &paging).await?))
+    Ok(Json(service.audit_of_delivery(&by, id, &paging).await?))
 }
 
 /// Transport details of each failed or manual attempt, and the approval history.
 #[utoipa::path(
-    get, path = "/dispatch/{id}/forensics", params(("id" = inline(DispatchId), Path)),
+    get, path = "/dispatch/{id}/forensics", params(("id" = inline(DeliveryId), Path)),
     responses((status = 200, description = "OK", body = ForensicsView))
 )]
 async fn forensics(
     State(service): State<App>,
     Allowed(by): Allowed<Operate>,
-    Id(id): Id<DispatchId>,
+    Id(id): Id<DeliveryId>,
 ) -> Answer<Json<ForensicsView>> {
     Ok(Json(service.forensics(&by, id).await?))
 }
@@ -143,39 +143,39 @@ async fn list_audit(
 
 /// List deliveries, in the view that is safe for merchants.
 #[utoipa::path(
-    get, path = "/delivery", params(RowFilter, Paging),
-    responses((status = 200, description = "OK", body = List<Delivery>))
+    get, path = "/delivery", params(DeliveryFilter, Paging),
+    responses((status = 200, description = "OK", body = List<DeliveryView>))
 )]
 async fn list_deliveries(
     State(service): State<App>,
     Allowed(by): Allowed<ViewSafe>,
-    Listing(filter, paging): Listing<RowFilter>,
-) -> Answer<Json<List<Delivery>>> {
+    Listing(filter, paging): Listing<DeliveryFilter>,
+) -> Answer<Json<List<DeliveryView>>> {
     Ok(Json(service.list_deliveries(&by, &filter, &paging).await?))
 }
 
 /// Read a delivery and its attempts, in the view that is safe for merchants.
 #[utoipa::path(
-    get, path = "/delivery/{id}", params(("id" = inline(DispatchId), Path)),
+    get, path = "/delivery/{id}", params(("id" = inline(DeliveryId), Path)),
     responses((status = 200, description = "OK", body = DeliveryDetail))
 )]
 async fn get_delivery(
     State(service): State<App>,
     Allowed(by): Allowed<ViewSafe>,
-    Id(id): Id<DispatchId>,
+    Id(id): Id<DeliveryId>,
 ) -> Answer<Json<DeliveryDetail>> {
     Ok(Json(service.delivery(&by, id).await?))
 }
 
 /// A delivery's event, with its payload.
 #[utoipa::path(
-    get, path = "/delivery/{id}/event", params(("id" = inline(DispatchId), Path)),
+    get, path = "/delivery/{id}/event", params(("id" = inline(DeliveryId), Path)),
     responses((status = 200, description = "OK", body = EventView))
 )]
 async fn delivery_event(
     State(service): State<App>,
     Allowed(by): Allowed<ViewPayload>,
-    Id(id): Id<DispatchId>,
+    Id(id): Id<DeliveryId>,
 ) -> Answer<Json<EventView>> {
     Ok(Json(service.event_of_delivery(&by, id).await?))
 }

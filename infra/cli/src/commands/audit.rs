@@ -5,7 +5,7 @@ use crate::api::{Api, Extent};
 use crate::exit::Failure;
 use crate::output::{self, Output};
 use anyhow::Result;
-use hookledger_core::{audit::Action, id::DispatchId};
+use hookledger_core::{audit::Action, id::DeliveryId};
 use serde_json::Value;
 use std::io::{self, Write};
 use std::{fs::File, path::PathBuf};
@@ -37,7 +37,7 @@ pub struct Filter {
     scope: Scope,
     /// Only this delivery's
     #[arg(long = "delivery", aliases = ["delivery-id", "dispatch"])]
-    delivery_id: Option<DispatchId>,
+    delivery_id: Option<DeliveryId>,
     /// Such as manual_retry.completed or webhook.updated
     #[arg(long)]
     action: Option<Action>,

@@ -7,7 +7,7 @@ use crate::output::{self, Output, details, table};
 use anyhow::Result;
 use hookledger_core::attempt::{ErrorClass, FailureClass};
 use hookledger_core::delivery::replay::Reason;
-use hookledger_core::id::{ApprovalId, DispatchId};
+use hookledger_core::id::{ApprovalId, DeliveryId};
 use hookledger_wire::overview::Count;
 use hookledger_wire::queries::AnyStatus;
 use serde::{Deserialize, Serialize};
@@ -57,7 +57,7 @@ pub enum Command {
     /// Show a delivery, what to do next, and its attempts
     #[command(visible_alias = "show")]
     Get {
-        id: DispatchId,
+        id: DeliveryId,
         /// Show the ledger's row instead
         #[arg(long)]
         ledger: bool,
@@ -67,10 +67,10 @@ pub enum Command {
     /// Allow one replay beyond the cap, within 24 hours
     Approve(Approve),
     /// Show the transport details of failed and manual attempts, and the approvals
-    Forensics { id: DispatchId },
+    Forensics { id: DeliveryId },
     /// List a delivery's audit entries
     Audit {
-        id: DispatchId,
+        id: DeliveryId,
         #[command(flatten)]
         extent: Extent,
     },
@@ -102,7 +102,7 @@ pub struct Filter {
 #[derive(clap::Args, Serialize)]
 pub struct Replay {
     #[serde(skip)]
-    id: DispatchId,
+    id: DeliveryId,
     /// endpoint_fixed, secret_rotated, transient_outage or support_replay (the default)
     #[arg(long)]
     reason: Option<Reason>,
@@ -129,7 +129,7 @@ pub struct Replay {
 #[derive(clap::Args, Serialize)]
 pub struct Approve {
     #[serde(skip)]
-    id: DispatchId,
+    id: DeliveryId,
     /// Why this delivery may pass the cap
     #[arg(long)]
     reason: String,
@@ -194,7 +194,7 @@ fn forensics(view: &Value) -> String {
 }
 
 /// A refusal names the API's fields. This adds the flags that stand for them.
-fn with_way_on(mut error: anyhow::Error, id: DispatchId) -> anyhow::Error {
+fn with_way_on(mut error: anyhow::Error, id: DeliveryId) -> anyhow::Error {
     if let Some(Failure::Refused(problem)) = error.downcast_mut() {
         problem.detail += &match problem.code.as_str() {
             "already_delivered" => " (add --confirm-duplicate)".into(),

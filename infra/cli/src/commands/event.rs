@@ -5,7 +5,7 @@ use crate::api::{Api, NO_QUERY};
 use crate::input;
 use crate::output::{Output, details, plain_json, table};
 use anyhow::Result;
-use hookledger_core::id::{DispatchId, Uid};
+use hookledger_core::id::{DeliveryId, Uid};
 use reqwest::Method;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -76,7 +76,7 @@ pub struct Get {
     /// Find it by one of its deliveries instead
     #[arg(long, value_name = "ID", conflicts_with_all = ["id", "merchant_id", "source"])]
     #[serde(skip)]
-    delivery: Option<DispatchId>,
+    delivery: Option<DeliveryId>,
 }
 
 fn header_safe(key: &str) -> Result<String, &'static str> {

@@ -3,7 +3,7 @@
 use super::{Failure, WebhookLookup, WebhookStatus};
 use crate::access::{Actor, Operate};
 use crate::attempt::{Attempt, DeliveryStatus, ErrorClass};
-use crate::delivery::{Dispatch, State};
+use crate::delivery::{Delivery, State};
 use crate::time::Time;
 
 const NO_ACTION: &str = "No action is needed.";
@@ -19,7 +19,7 @@ crate::named_enum! {
 
 #[derive(Clone, Copy)]
 pub struct Advice<'a> {
-    delivery: &'a Dispatch,
+    delivery: &'a Delivery,
     webhook: WebhookLookup<'a>,
     now: Time,
 }
@@ -41,7 +41,7 @@ enum Prospect {
 }
 
 impl<'a> Advice<'a> {
-    pub fn new(delivery: &'a Dispatch, webhook: WebhookLookup<'a>, now: Time) -> Self {
+    pub fn new(delivery: &'a Delivery, webhook: WebhookLookup<'a>, now: Time) -> Self {
         Self { delivery, webhook, now }
     }
 
@@ -61,7 +61,7 @@ impl<'a> Advice<'a> {
         }
     }
 
-    /// When its turn under the webhook's rate limit comes, if it is going to be sent then.
+    /// When its slot under the webhook's rate limit comes, if it is going to be sent then.
     pub fn rate_limited_until(self) -> Option<Time> {
         match self.prospect() {
             Prospect::RateLimited(at) => Some(at),
@@ -92,7 +92,7 @@ impl<'a> Advice<'a> {
             Prospect::Queued => Some("Queued for sending.".into()),
             Prospect::RateLimited(at) => Some(format!("Waiting under the webhook's rate limit until {}.", clock(at))),
             Prospect::Blocked(obstacle) => Some(format!("It is not being sent, because {obstacle}.")),
-            Prospect::Expires if self.rate_limit_turn().is_some() => Some(format!(
+            Prospect::Expires if self.rate_limit_slot().is_some() => Some(format!(
                 "Its event expires on {}, before its turn under the webhook's rate limit.",
                 clock(delivery.event.expires_at)
             )),
@@ -125,7 +125,7 @@ impl<'a> Advice<'a> {
             (Prospect::Retry(_) | Prospect::RateLimited(_), _) => {
                 format!("{NO_ACTION} A higher rate limit would send it sooner.")
             }
-            (Prospect::Expires, _) if self.rate_limit_turn().is_some() => {
+            (Prospect::Expires, _) if self.rate_limit_slot().is_some() => {
                 "Raise or remove the webhook's rate limit, or it will never be sent.".into()
             }
             (Prospect::Expires, _) => sentences([fix, Some("Then support can send it, until it expires.")]),
@@ -170,21 +170,21 @@ impl<'a> Advice<'a> {
         if let Some(obstacle) = self.webhook.status().obstacle() {
             return Prospect::Blocked(obstacle);
         }
-        let turn = self.rate_limit_turn();
-        if delivery.is_expired(self.now.max(turn.max(retry_at).unwrap_or_default())) {
+        let slot = self.rate_limit_slot();
+        if delivery.is_expired(self.now.max(slot.max(retry_at).unwrap_or_default())) {
             return Prospect::Expires;
         }
-        match (turn.filter(|at| *at > self.now), retry_at) {
+        match (slot.filter(|at| *at > self.now), retry_at) {
             (Some(at), _) => Prospect::RateLimited(at),
             (None, Some(at)) => Prospect::Retry(at),
             (None, None) => Prospect::Queued,
         }
     }
 
-    /// A turn that was given under another limit means nothing.
-    fn rate_limit_turn(self) -> Option<Time> {
+    /// A slot that was given under another limit means nothing.
+    fn rate_limit_slot(self) -> Option<Time> {
         let limit = self.webhook.found()?.controls.rate_limit?;
-        self.delivery.turn.filter(|turn| turn.limit == limit).map(|turn| turn.at)
+        self.delivery.slot.filter(|slot| slot.limit == limit).map(|slot| slot.at)
     }
 
     /// `None` when the endpoint needs no fix, or shows signs of one.

@@ -8,9 +8,9 @@ pub const LATENCY_BOUNDS_MS: [u32; 9] = [25, 50, 100, 250, 500, 1000, 2500, 5000
 
 /// Named counters, which the store adds up as they are.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Tally(pub BTreeMap<String, u64>);
+pub struct AttemptCounters(pub BTreeMap<String, u64>);
 
-impl Tally {
+impl AttemptCounters {
     pub fn count(&mut self, attempt: &Attempt) {
         self.add(attempt.status.as_str(), 1);
         if let Some(class) = attempt.outcome.class() {

@@ -20,7 +20,7 @@ use crate::time::Time;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, time::Duration};
 
-/// An attempt, and the row as it stood when the attempt ended.
+/// An attempt, and the delivery as it stood when the attempt ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
     #[serde(rename = "n")]

@@ -3,16 +3,16 @@
 use crate::access::Actor;
 use crate::attempt::Attempt;
 use crate::audit::{Action, AuditEntry, Forensics};
-use crate::delivery::Dispatch;
+use crate::delivery::Delivery;
 use crate::id::{AuditId, Uid};
 use crate::time::Time;
 use std::time::Duration;
 
 impl Forensics {
-    pub fn of(row: &Dispatch, attempt: &Attempt) -> Option<Self> {
+    pub fn of(delivery: &Delivery, attempt: &Attempt) -> Option<Self> {
         Some(Self {
             evidence: attempt.evidence.clone()?,
-            attempt_id: row.attempt_id(attempt.number),
+            attempt_id: delivery.attempt_id(attempt.number),
             attempt_number: attempt.number,
             manual: attempt.manual,
             started_at: attempt.started_at,
@@ -24,24 +24,29 @@ impl Forensics {
 }
 
 impl AuditEntry {
-    pub fn about_row(action: Action, actor: &Actor, row: &Dispatch, now: Time) -> Self {
-        let merchant_id = Some(row.event.merchant_id.clone());
-        Self { merchant_id, webhook_id: Some(row.webhook), delivery_id: Some(row.id), ..Self::new(action, actor, now) }
+    pub fn about_delivery(action: Action, actor: &Actor, delivery: &Delivery, now: Time) -> Self {
+        let merchant_id = Some(delivery.event.merchant_id.clone());
+        Self {
+            merchant_id,
+            webhook_id: Some(delivery.webhook),
+            delivery_id: Some(delivery.id),
+            ..Self::new(action, actor, now)
+        }
     }
 
     /// The other half of a replay's pair. `attempt` is `None` when no POST was made.
-    pub(crate) fn completed(self, row: &Dispatch, attempt: Option<&Attempt>, now: Time) -> Self {
+    pub(crate) fn completed(self, delivery: &Delivery, attempt: Option<&Attempt>, now: Time) -> Self {
         let created_at = now.max(self.created_at + Duration::from_millis(1));
         Self {
             id: AuditId(Uid::hash(&[&self.id.0.bytes()]).at(created_at)),
             action: Action::RetryCompleted,
             created_at,
-            attempt_id: attempt.map(|attempt| row.attempt_id(attempt.number)),
-            after_status: Some(row.delivery_status()),
+            attempt_id: attempt.map(|attempt| delivery.attempt_id(attempt.number)),
+            after_status: Some(delivery.delivery_status()),
             response_code: attempt.map(|attempt| attempt.outcome.into()),
             latency_ms: attempt.map(|attempt| attempt.latency_ms),
-            detail: row.last_error.filter(|_| attempt.is_none()).map(|class| format!("no POST was made: {class}")),
-            forensics: attempt.and_then(|attempt| Forensics::of(row, attempt)),
+            detail: delivery.last_error.filter(|_| attempt.is_none()).map(|class| format!("no POST was made: {class}")),
+            forensics: attempt.and_then(|attempt| Forensics::of(delivery, attempt)),
             ..self
         }
     }

@@ -10,7 +10,7 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(2 * 3600);
 /// Scheduler fires up to a minute late, so a wake-up counts as lost only after this.
 pub const SWEEP_GRACE: Duration = Duration::from_secs(120);
 
-/// The wait after a row's `attempt`th POST, or `None` when no automatic one may follow.
+/// The wait after a delivery's `attempt`th POST, or `None` when no automatic one may follow.
 pub fn wait_after(attempt: u32) -> Option<Duration> {
     match attempt {
         1 => Some(MINUTE),

@@ -17,11 +17,12 @@ pub mod transition;
 use crate::attempt::{Attempt, DeliveryStatus, ErrorClass, LedgerStatus};
 use crate::audit::AuditEntry;
 use crate::event::{Event, Header, Route, Target};
-use crate::id::{ApprovalId, DispatchId, JobId, Uid, WebhookId};
+use crate::id::{ApprovalId, DeliveryId, JobId, Uid, WebhookId};
 use crate::is_default;
+use crate::outbox::Outbox;
 use crate::time::Time;
-use crate::webhook::breaker::{Loss, Neighbour};
-use crate::webhook::rate_limit::Turn;
+use crate::webhook::breaker::{FailedDelivery, Neighbour};
+use crate::webhook::rate_limit::Slot;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -68,16 +69,16 @@ impl Lease {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Dispatch {
-    pub id: DispatchId,
+pub struct Delivery {
+    pub id: DeliveryId,
     #[serde(rename = "w")]
     pub webhook: WebhookId,
     #[serde(rename = "e")]
     pub event: Header,
     #[serde(rename = "hash")]
     pub payload_hash: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub lane: u8,
+    #[serde(rename = "lane", default, skip_serializing_if = "is_default")]
+    pub shard: u8,
     pub state: State,
     /// Set on a marker when nobody knows yet whether the webhook wants the event.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -85,7 +86,7 @@ pub struct Dispatch {
     /// Set on such a marker once recover has found that the webhook does not want the event.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unwanted: bool,
-    /// Rises whenever the row needs a new wake-up, which makes the earlier ones stale.
+    /// Rises whenever the delivery needs a new wake-up, which makes the earlier ones stale.
     #[serde(rename = "gen", default, skip_serializing_if = "is_default")]
     pub generation: u32,
     #[serde(rename = "at")]
@@ -112,19 +113,19 @@ pub struct Dispatch {
     pub announced: Vec<DeliveryStatus>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub manual: Manual,
-    /// Its place in the line of a rate limit.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub turn: Option<Turn>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub owed: Vec<Owed>,
-    /// When the sweeper takes the row's wake-up for lost. A first send has only its message.
+    /// Its place in the queue of a rate limit.
+    #[serde(rename = "turn", default, skip_serializing_if = "Option::is_none")]
+    pub slot: Option<Slot>,
+    #[serde(rename = "owed", default, skip_serializing_if = "Outbox::is_empty")]
+    pub outbox: Outbox<Effect>,
+    /// When the sweeper takes the delivery's wake-up for lost. A first send has only its message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sweep_at: Option<Time>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub sweeps: u32,
 }
 
-/// What operators have done to a row.
+/// What operators have done to a delivery.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Manual {
@@ -141,24 +142,34 @@ pub struct Manual {
     pub jobs: Vec<(JobId, bool)>,
 }
 
-/// A consequence of a result, written with it and settled afterwards. Settling one twice is harmless.
+/// What must follow from a result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Owed {
-    Count { loss: Loss, epoch: u32 },
-    FailedReplay { at: Time },
+pub enum Effect {
+    Count {
+        #[serde(rename = "loss")]
+        failed: FailedDelivery,
+        epoch: u32,
+    },
+    FailedReplay {
+        at: Time,
+    },
     Audit(Box<AuditEntry>),
-    Announce { status: DeliveryStatus, class: ErrorClass, attempts: u32 },
+    Announce {
+        status: DeliveryStatus,
+        class: ErrorClass,
+        attempts: u32,
+    },
 }
 
-impl Dispatch {
+impl Delivery {
     pub fn new(event: &Event, target: &Target, payload_hash: &str) -> Self {
         Self {
-            id: event.dispatch_id(target.webhook),
+            id: event.delivery_id(target.webhook),
             webhook: target.webhook,
             event: event.header.clone(),
             payload_hash: payload_hash.to_owned(),
-            lane: target.lane,
+            shard: target.shard,
             state: if target.route == Route::Send { State::Pending } else { State::Missed },
             undecided: target.route == Route::Undecided,
             unwanted: false,
@@ -173,8 +184,8 @@ impl Dispatch {
             counted: false,
             announced: Vec::new(),
             manual: Manual::default(),
-            turn: None,
-            owed: Vec::new(),
+            slot: None,
+            outbox: Outbox::default(),
             sweep_at: None,
             sweeps: 0,
         }
@@ -203,7 +214,7 @@ impl Dispatch {
 
     pub fn next_retry_at(&self) -> Option<Time> {
         match self.state {
-            State::RetryScheduled { at } => Some(self.turn.map_or(at, |turn| turn.at.max(at))),
+            State::RetryScheduled { at } => Some(self.slot.map_or(at, |slot| slot.at.max(at))),
             _ => None,
         }
     }

@@ -1,13 +1,13 @@
-//! When an operator may send a row again.
+//! When an operator may send a delivery again.
 
 use crate::access::Actor;
 use crate::audit::{Action, AuditEntry};
-use crate::delivery::{Dispatch, State};
+use crate::delivery::{Delivery, State};
 use crate::id::{ApprovalId, JobId};
 use crate::time::{DAY, Time};
 use crate::webhook::Webhook;
 
-/// Replays of one row in a rolling day, without approval.
+/// Replays of one delivery in a rolling day, without approval.
 pub const DAILY_CAP: usize = 3;
 pub const APPROVAL_LIFE: std::time::Duration = DAY;
 const MAX_OPEN_APPROVALS: usize = 20;
@@ -73,7 +73,7 @@ pub struct Replay {
     pub job_id: Option<JobId>,
 }
 
-impl Dispatch {
+impl Delivery {
     pub fn replays_left(&self, now: Time) -> usize {
         DAILY_CAP.saturating_sub(self.manual.recent.iter().filter(|at| **at + DAY > now).count())
     }
@@ -120,7 +120,7 @@ impl Dispatch {
         }
     }
 
-    /// Queues the row again, and returns the audit entry that must be written with it.
+    /// Queues the delivery again, and returns the audit entry that must be written with it.
     pub fn replay(
         &mut self,
         replay: &Replay,
@@ -144,7 +144,7 @@ impl Dispatch {
             after_status: Some(crate::attempt::DeliveryStatus::Queued),
             manual_retry_count_before: Some(self.manual.replays),
             manual_retry_count_after: Some(self.manual.replays + 1),
-            ..AuditEntry::about_row(Action::RetryRequested, actor, self, now)
+            ..AuditEntry::about_delivery(Action::RetryRequested, actor, self, now)
         };
         let manual = &mut self.manual;
         manual.approvals.retain(|(id, _)| Some(*id) != spent);
@@ -165,7 +165,7 @@ impl Dispatch {
         self.requeue(now);
     }
 
-    /// Whether that job queued the row, and if so, whether as a missed event.
+    /// Whether that job queued the delivery, and if so, whether as a missed event.
     pub fn queued_by(&self, job: JobId) -> Option<bool> {
         self.manual.jobs.iter().find(|(id, _)| *id == job).map(|(_, missed)| *missed)
     }
@@ -177,7 +177,7 @@ impl Dispatch {
     }
 
     fn requeue(&mut self, now: Time) {
-        (self.state, self.last_error, self.turn) = (State::Pending, None, None);
+        (self.state, self.last_error, self.slot) = (State::Pending, None, None);
         self.rearm(now, now);
     }
 }

@@ -2,22 +2,22 @@
 
 use crate::attempt::{Attempt, Cause, DeliveryStatus, ErrorClass, Evidence, Outcome, Verdict};
 use crate::delivery::backoff::{self, MAX_ATTEMPTS, SWEEP_GRACE};
-use crate::delivery::{Dispatch, Lease, Owed, State};
+use crate::delivery::{Delivery, Effect, Lease, State};
 use crate::id::Uid;
 use crate::time::Time;
 use crate::webhook::Webhook;
-use crate::webhook::breaker::Loss;
+use crate::webhook::breaker::FailedDelivery;
 use crate::webhook::merchant::OPERATIONS;
-use crate::webhook::rate_limit::Turn;
+use crate::webhook::rate_limit::Slot;
 use std::time::Duration;
 
-/// The first five attempts and the latest ones stay in the row. The audit keeps every replay.
+/// The first five attempts and the latest ones stay in the delivery. The audit keeps every replay.
 const MAX_HISTORY: usize = 50;
 
-/// What a wake-up should do with a row.
+/// What a wake-up should do with a delivery.
 #[derive(Debug, PartialEq)]
 pub enum Step {
-    /// The row is finished, or a newer wake-up is responsible for it.
+    /// The delivery is finished, or a newer wake-up is responsible for it.
     Nothing,
     /// Too early, or another sender holds the lease.
     ComeBackAt(Time),
@@ -50,7 +50,7 @@ impl Report {
     }
 }
 
-impl Dispatch {
+impl Delivery {
     pub fn step(&self, generation: u32, webhook: Option<&Webhook>, now: Time) -> Step {
         if generation != self.generation || !self.is_unfinished() {
             return Step::Nothing;
@@ -59,9 +59,9 @@ impl Dispatch {
             return if lease.is_live(now) { Step::ComeBackAt(lease.ends_at()) } else { Step::RecordInterruption };
         }
         let limit = webhook.and_then(|webhook| webhook.controls.rate_limit);
-        let turn = self.turn.filter(|turn| Some(turn.limit) == limit).map(|turn| turn.at);
+        let slot = self.slot.filter(|slot| Some(slot.limit) == limit).map(|slot| slot.at);
         let retry = if let State::RetryScheduled { at } = self.state { Some(at) } else { None };
-        match turn.max(retry) {
+        match slot.max(retry) {
             Some(due) if due > now => Step::ComeBackAt(due),
             _ if !webhook.is_some_and(Webhook::is_active) => Step::Close(ErrorClass::WebhookDisabled),
             _ if self.is_expired(now) => Step::Close(ErrorClass::EventExpired),
@@ -72,7 +72,7 @@ impl Dispatch {
     /// When its current generation should be woken, if it is waiting.
     pub fn wake_at(&self) -> Option<Time> {
         match self.state {
-            State::Pending => Some(self.turn.map_or(self.updated_at, |turn| turn.at)),
+            State::Pending => Some(self.slot.map_or(self.updated_at, |slot| slot.at)),
             _ => self.next_retry_at(),
         }
     }
@@ -86,7 +86,7 @@ impl Dispatch {
             State::Delivering(Lease { token, started_at: now, epoch: webhook.epoch, url: webhook.url.clone() });
         self.attempts += 1;
         self.automatic_attempts += u32::from(self.manual.open.is_none());
-        (self.turn, self.updated_at) = (None, now);
+        (self.slot, self.updated_at) = (None, now);
     }
 
     /// Gives a claim back, for a fault of ours that kept the POST from leaving.
@@ -97,17 +97,17 @@ impl Dispatch {
         self.updated_at = now;
     }
 
-    /// Puts the row in a rate limit's line. It spends no attempt.
-    pub fn wait_for(&mut self, turn: Turn, now: Time) {
-        let turn = Turn { at: turn.at.min(self.event.expires_at), ..turn };
-        self.turn = Some(turn);
-        self.rearm(turn.at, now);
+    /// Puts the delivery in a rate limit's queue. It spends no attempt.
+    pub fn wait_for(&mut self, slot: Slot, now: Time) {
+        let slot = Slot { at: slot.at.min(self.event.expires_at), ..slot };
+        self.slot = Some(slot);
+        self.rearm(slot.at, now);
     }
 
-    /// Ends the row without a POST.
+    /// Ends the delivery without a POST.
     pub fn close(&mut self, class: ErrorClass, now: Time) {
         self.state = State::Failed { repeated: false };
-        (self.last_error, self.turn) = (Some(class), None);
+        (self.last_error, self.slot) = (Some(class), None);
         self.conclude(None, now);
     }
 
@@ -137,8 +137,8 @@ impl Dispatch {
         let current = active.is_some_and(|webhook| webhook.epoch == lease.epoch);
         if lost && current && !self.counted && self.delivered_at.is_none() {
             self.counted = true;
-            let loss = Loss { id: self.id, started_at: report.started_at, ended_at: report.ended_at };
-            self.owed.push(Owed::Count { loss, epoch: lease.epoch });
+            let failed = FailedDelivery { id: self.id, started_at: report.started_at, ended_at: report.ended_at };
+            self.outbox.push(Effect::Count { failed, epoch: lease.epoch });
         }
 
         let manual = self.manual.open.is_some();
@@ -148,7 +148,7 @@ impl Dispatch {
             self.manual.failed_alike_at = alike.then_some(report.started_at);
         }
         if manual && self.manual.failed_alike_at.is_some() {
-            self.owed.push(Owed::FailedReplay { at: report.started_at });
+            self.outbox.push(Effect::FailedReplay { at: report.started_at });
         }
 
         let attempt = Attempt {
@@ -212,45 +212,45 @@ impl Dispatch {
     fn conclude(&mut self, attempt: Option<&Attempt>, now: Time) {
         let status = self.delivery_status();
         if let Some(requested) = self.manual.open.take() {
-            self.owed.push(Owed::Audit(Box::new(requested.completed(self, attempt, now))));
+            self.outbox.push(Effect::Audit(Box::new(requested.completed(self, attempt, now))));
         }
         if let (DeliveryStatus::Failed | DeliveryStatus::Undeliverable, Some(class)) = (status, self.last_error)
             && self.event.merchant_id != OPERATIONS
             && !self.announced.contains(&status)
         {
             self.announced.push(status);
-            self.owed.push(Owed::Announce { status, class, attempts: self.attempts });
+            self.outbox.push(Effect::Announce { status, class, attempts: self.attempts });
         }
         self.updated_at = now;
         match self.next_retry_at() {
             Some(at) => self.rearm(at, now),
-            None => (self.sweep_at, self.sweeps) = ((!self.owed.is_empty()).then_some(now + SWEEP_GRACE), 0),
+            None => (self.sweep_at, self.sweeps) = ((!self.outbox.is_empty()).then_some(now + SWEEP_GRACE), 0),
         }
     }
 
-    /// Starts a new generation, due at `at`, and puts the row under the sweeper's watch.
+    /// Starts a new generation, due at `at`, and puts the delivery under the sweeper's watch.
     pub(crate) fn rearm(&mut self, at: Time, now: Time) {
         self.generation += 1;
-        let watch_from = if self.owed.is_empty() { at } else { now };
+        let watch_from = if self.outbox.is_empty() { at } else { now };
         (self.sweep_at, self.sweeps, self.updated_at) = (Some(watch_from + SWEEP_GRACE), 0, now);
     }
 
-    /// Strikes off what has been paid, and says whether anything was.
-    pub fn settled(&mut self, paid: &[Owed]) -> bool {
-        let struck = self.owed.extract_if(.., |owed| paid.contains(owed)).count();
-        if self.owed.is_empty() && !self.is_unfinished() {
+    /// Takes what was carried out off the outbox, and says whether anything was.
+    pub fn flushed(&mut self, done: &[Effect]) -> bool {
+        let removed = self.outbox.remove(done);
+        if self.outbox.is_empty() && !self.is_unfinished() {
             self.sweep_at = None;
-        } else if let (true, Some(at)) = (self.owed.is_empty(), self.wake_at()) {
+        } else if let (true, Some(at)) = (self.outbox.is_empty(), self.wake_at()) {
             self.sweep_at = self.sweep_at.max(Some(at + SWEEP_GRACE));
         }
-        struck > 0
+        removed
     }
 
-    /// The sweeper has seen the row, and will look again later.
+    /// The sweeper has seen the delivery, and will look again later.
     pub fn swept(&mut self, now: Time) {
-        let waits_until = self.wake_at().filter(|_| self.owed.is_empty()).map(|at| at + SWEEP_GRACE);
+        let waits_until = self.wake_at().filter(|_| self.outbox.is_empty()).map(|at| at + SWEEP_GRACE);
         let again = (now + backoff::sweep_wait(self.sweeps)).max(waits_until.unwrap_or(now));
-        self.sweep_at = (self.is_unfinished() || !self.owed.is_empty()).then_some(again);
+        self.sweep_at = (self.is_unfinished() || !self.outbox.is_empty()).then_some(again);
         self.sweeps += 1;
     }
 }

@@ -10,7 +10,7 @@ pub mod rejected;
 pub mod routing;
 
 use crate::event::envelope::Envelope;
-use crate::id::{DispatchId, Uid, WebhookId};
+use crate::id::{DeliveryId, Uid, WebhookId};
 use crate::time::Time;
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +24,7 @@ impl EventKey {
     }
 }
 
-/// What an event and each of its rows say about it.
+/// What an event and each of its deliveries say about it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     #[serde(rename = "m")]
@@ -66,9 +66,9 @@ pub struct Target {
     pub webhook: WebhookId,
     #[serde(rename = "r", default, skip_serializing_if = "crate::is_default")]
     pub route: Route,
-    /// Which of the webhook's index partitions holds the row.
+    /// Which of the webhook's index partitions holds the delivery.
     #[serde(rename = "l", default, skip_serializing_if = "crate::is_default")]
-    pub lane: u8,
+    pub shard: u8,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -99,11 +99,11 @@ impl Event {
         (Self { header, created_at: now, targets }, payload)
     }
 
-    pub fn dispatch_id(&self, webhook: WebhookId) -> DispatchId {
+    pub fn delivery_id(&self, webhook: WebhookId) -> DeliveryId {
         let Header { merchant_id, id, source, .. } = &self.header;
         let source = source.as_deref().unwrap_or_default();
         let parts = [merchant_id.as_bytes(), id.as_bytes(), source.as_bytes(), &webhook.0.bytes()];
-        DispatchId(Uid::hash(&parts).at(self.created_at))
+        DeliveryId(Uid::hash(&parts).at(self.created_at))
     }
 
     pub fn routed(&self, route: Route) -> impl Iterator<Item = &Target> {
@@ -117,26 +117,31 @@ impl Event {
     }
 
     /// The entries that make the event findable by its session and request ids.
-    pub fn mentions(&self) -> Vec<Mention> {
+    pub fn search_entries(&self) -> Vec<SearchEntry> {
         let Header { request_id, session_id, .. } = &self.header;
-        let mut terms: Vec<_> = [request_id, session_id].into_iter().flatten().map(|id| Mention::term(id)).collect();
+        let mut terms: Vec<_> =
+            [request_id, session_id].into_iter().flatten().map(|id| SearchEntry::term(id)).collect();
         terms.dedup();
-        let mention =
-            |term| Mention { term, order: self.order(), event: self.header.key(), expires_at: self.header.expires_at };
-        terms.into_iter().map(mention).collect()
+        let search_entry = |term| SearchEntry {
+            term,
+            order: self.order(),
+            event: self.header.key(),
+            expires_at: self.header.expires_at,
+        };
+        terms.into_iter().map(search_entry).collect()
     }
 }
 
 /// Points from a session or request id to an event.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Mention {
+pub struct SearchEntry {
     pub term: Uid,
     pub order: Uid,
     pub event: EventKey,
     pub expires_at: Time,
 }
 
-impl Mention {
+impl SearchEntry {
     /// Tickets quote ids with stray spaces and in any case.
     pub fn term(text: &str) -> Uid {
         Uid::hash(&[text.trim().to_lowercase().as_bytes()])

@@ -10,14 +10,14 @@ use crate::webhook::subscription::Subscription;
 #[derive(Clone, Debug)]
 pub struct Subscriber {
     pub id: WebhookId,
-    pub lanes: u8,
-    status: Status,
+    pub shards: u8,
+    availability: Availability,
     events: Subscription,
     filter: Option<Filter>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Status {
+enum Availability {
     Active,
     Disabled,
     Deleted,
@@ -26,26 +26,26 @@ enum Status {
 
 impl Subscriber {
     pub fn of(webhook: &Webhook) -> Self {
-        let status = match (webhook.is_active(), webhook.is_deleted()) {
-            (true, _) => Status::Active,
-            (_, true) => Status::Deleted,
-            _ => Status::Disabled,
+        let availability = match (webhook.is_active(), webhook.is_deleted()) {
+            (true, _) => Availability::Active,
+            (_, true) => Availability::Deleted,
+            _ => Availability::Disabled,
         };
         let (events, filter) = (webhook.events.clone(), webhook.controls.filter.clone());
-        Self { id: webhook.id, lanes: webhook.lanes, status, events, filter }
+        Self { id: webhook.id, shards: webhook.shards, availability, events, filter }
     }
 
     /// Stands for a webhook whose item cannot be read. It may want any event.
     pub fn unreadable(id: WebhookId) -> Self {
-        Self { id, lanes: 1, status: Status::Unreadable, events: Subscription::default(), filter: None }
+        Self { id, shards: 1, availability: Availability::Unreadable, events: Subscription::default(), filter: None }
     }
 
     pub fn is_deleted(&self) -> bool {
-        self.status == Status::Deleted
+        self.availability == Availability::Deleted
     }
 
     pub fn is_unreadable(&self) -> bool {
-        self.status == Status::Unreadable
+        self.availability == Availability::Unreadable
     }
 
     /// The memory that it keeps, for caches.
@@ -60,10 +60,10 @@ impl Subscriber {
 
     fn route(&self, payload: &Payload) -> Route {
         let wanted = self.filter.as_ref().map_or(Some(true), |filter| filter.matches(payload));
-        match (wanted, self.status) {
+        match (wanted, self.availability) {
             (Some(false), _) => Route::Filtered,
-            (None, _) | (_, Status::Unreadable) => Route::Undecided,
-            (Some(true), Status::Active) => Route::Send,
+            (None, _) | (_, Availability::Unreadable) => Route::Undecided,
+            (Some(true), Availability::Active) => Route::Send,
             (Some(true), _) => Route::Missed,
         }
     }
@@ -76,7 +76,7 @@ pub fn targets(subscribers: &[Subscriber], event_type: &str, payload: &str) -> V
     let target = |subscriber: &Subscriber| Target {
         webhook: subscriber.id,
         route: subscriber.route(&payload),
-        lane: Uid::random().shard(subscriber.lanes),
+        shard: Uid::random().shard(subscriber.shards),
     };
     subscribed.into_iter().map(target).collect()
 }

@@ -1,6 +1,7 @@
 //! Work too long for one request. A job advances in short steps, and any step may be repeated.
 //!
-//! - A **page** is the deliveries or webhooks that it works on next. It is saved first, so a repeat takes the same ones.
+//! - A **page** is the deliveries or webhooks that it works on next. It is saved first, so a repeat takes the same
+//!   ones.
 //! - Its **pace** is the time at which its next send is due.
 //!
 //! It uses `delivery` and `webhook`.
@@ -14,7 +15,8 @@ pub use results::{JobPage, Results};
 use crate::access::Actor;
 use crate::attempt::ErrorClass;
 use crate::delivery::replay::Reason;
-use crate::id::{DispatchId, JobId, Uid, WebhookId};
+use crate::id::{DeliveryId, JobId, Uid, WebhookId};
+use crate::outbox::Outbox;
 use crate::time::{SECOND, Time};
 use crate::webhook::breaker::{Outage, THRESHOLD};
 use serde::{Deserialize, Serialize};
@@ -28,11 +30,11 @@ pub const MAX_PAGE: usize = 200;
 
 crate::named_enum! {
     pub enum JobKind {
-        /// Replays a webhook's failed rows, and sends the events that it missed.
+        /// Replays a webhook's failed deliveries, and sends the events that it missed.
         Recover = "recover",
         /// Activates and recovers every webhook that was disabled automatically.
         Reactivate = "reactivate",
-        /// Wakes the rows that wait under a rate limit that has since changed.
+        /// Wakes the deliveries that wait under a rate limit that has since changed.
         Release = "release",
     }
 }
@@ -54,6 +56,10 @@ crate::named_enum! {
         RecoveriesStopped = "recoveries_stopped",
     }
 }
+
+/// A recovery has ended, and `recover.finished` has yet to be published.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Finished;
 
 /// What an operator asked for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -111,10 +117,10 @@ pub struct Job {
     pub pages_counted: u32,
     /// Everything up to here has been looked at, in this pass.
     pub cursor: Option<Uid>,
-    /// The page being worked on. It is saved first, so that a repeated step counts the same rows.
+    /// The page being worked on. It is saved first, so that a repeated step counts the same deliveries.
     pub page: Vec<Uid>,
-    /// The rows queued last, whose results tell whether to go on.
-    pub watched: Vec<DispatchId>,
+    /// The deliveries queued last, whose results tell whether to go on.
+    pub watched: Vec<DeliveryId>,
     /// Microseconds since 1970 at which the next send is due.
     pub pace_micros: u64,
     pub replayed: u64,
@@ -125,8 +131,8 @@ pub struct Job {
     pub results: Results,
     /// Rises with each step, which makes earlier wake-ups stale.
     pub generation: u32,
-    /// It has ended, and `recover.finished` has yet to be published.
-    pub owes_announcement: bool,
+    #[serde(rename = "owes_announcement", with = "crate::outbox::as_flag")]
+    pub outbox: Outbox<Finished>,
     pub updated_at: Time,
     pub expires_at: Time,
 }
@@ -154,7 +160,7 @@ impl Job {
             skipped: BTreeMap::new(),
             results: Results::default(),
             generation: 0,
-            owes_announcement: false,
+            outbox: Outbox::default(),
             updated_at: now,
             expires_at,
         }
@@ -165,14 +171,14 @@ impl Job {
     }
 
     pub fn has_work_left(&self) -> bool {
-        self.is_running() || self.awaits_results() || self.owes_announcement
+        self.is_running() || self.awaits_results() || !self.outbox.is_empty()
     }
 
     pub fn awaits_results(&self) -> bool {
         !self.page.is_empty() || self.pages_counted < self.pages_done
     }
 
-    /// The second that is added lets the indexes show the latest rows.
+    /// The second that is added lets the indexes show the latest deliveries.
     pub fn starting_at(self, start: Time) -> Self {
         Self { pace_micros: (start + SECOND).millis() * 1000, ..self }
     }
@@ -181,7 +187,9 @@ impl Job {
         if self.is_running() {
             self.status = if stop_reason.is_some() { JobStatus::Stopped } else { JobStatus::Done };
             self.stop_reason = stop_reason;
-            self.owes_announcement = self.plan.kind == JobKind::Recover && !self.plan.dry_run;
+            if self.plan.kind == JobKind::Recover && !self.plan.dry_run {
+                self.outbox.push(Finished);
+            }
         }
     }
 
@@ -189,7 +197,7 @@ impl Job {
         Time::from_millis(self.pace_micros / 1000)
     }
 
-    /// How many more rows a step that began at `began` may queue.
+    /// How many more deliveries a step that began at `began` may queue.
     pub fn allowance(&self, began: Time) -> usize {
         if self.plan.dry_run || self.plan.kind != JobKind::Recover {
             return MAX_PAGE;
@@ -198,12 +206,12 @@ impl Job {
         ((room.as_millis() as usize * self.plan.rate_per_second as usize) / 1000).min(MAX_PAGE)
     }
 
-    /// Takes the next send time for a queued row. Time that was lost is not made up for.
-    pub fn pace(&mut self, row: DispatchId, now: Time) -> Time {
+    /// Takes the next send time for a queued delivery. Time that was lost is not made up for.
+    pub fn pace(&mut self, delivery: DeliveryId, now: Time) -> Time {
         self.pace_micros = self.pace_micros.max(now.millis() * 1000);
         let at = self.next_send_at();
         self.pace_micros += 1_000_000 / u64::from(self.plan.rate_per_second);
-        self.watched.push(row);
+        self.watched.push(delivery);
         self.watched.drain(..self.watched.len().saturating_sub(THRESHOLD));
         at
     }

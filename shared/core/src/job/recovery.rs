@@ -6,7 +6,7 @@
 use super::{Counts, Job, JobStatus, Plan};
 use crate::attempt::{ErrorClass, Outcome, Verdict};
 use crate::delivery::replay::{Refusal, Replay};
-use crate::delivery::{Dispatch, State};
+use crate::delivery::{Delivery, State};
 use crate::id::Uid;
 use crate::time::Time;
 use crate::webhook::Webhook;
@@ -45,7 +45,7 @@ enum Choice {
 
 impl Plan {
     /// `None` for what a reactivation leaves alone, because it is older than the outage.
-    fn pass_of(&self, delivery: &Dispatch) -> Option<Pass> {
+    fn pass_of(&self, delivery: &Delivery) -> Option<Pass> {
         let (class, ended_at) = (delivery.last_error, delivery.updated_at);
         let never_tried = delivery.is_marker() || class == Some(ErrorClass::WebhookDisabled);
         let refused = !never_tried
@@ -66,7 +66,7 @@ impl Plan {
 
 impl Job {
     /// Whether this recovery was asked to send the missed event.
-    pub fn covers(&self, marker: &Dispatch) -> bool {
+    pub fn covers(&self, marker: &Delivery) -> bool {
         self.status != JobStatus::Stopped
             && (self.plan.since..=self.plan.until).contains(&marker.created_at())
             && self.plan.pass_of(marker).is_some()
@@ -83,7 +83,7 @@ impl Job {
     }
 
     /// Why a recovery may not send the delivery. It never sends a duplicate, nor takes the place of a retry.
-    pub fn refusal(&self, delivery: &Dispatch, webhook: Option<&Webhook>, now: Time) -> Option<Refusal> {
+    pub fn refusal(&self, delivery: &Delivery, webhook: Option<&Webhook>, now: Time) -> Option<Refusal> {
         if delivery.is_marker() {
             delivery.is_expired(now).then_some(Refusal::EventExpired)
         } else if delivery.delivered_at.is_some() {
@@ -97,7 +97,7 @@ impl Job {
 
     /// Goes through the index's next entries until there is no `room` for one that is to be sent.
     /// An entry's delivery is `None` if it cannot be read.
-    pub fn select(&self, entries: &[(Uid, Option<Dispatch>)], webhook: &Webhook, room: usize, now: Time) -> Selection {
+    pub fn select(&self, entries: &[(Uid, Option<Delivery>)], webhook: &Webhook, room: usize, now: Time) -> Selection {
         let (mut selection, mut undecided) = (Selection { cursor: self.cursor, ..Selection::default() }, 0);
         for (position, delivery) in entries {
             match (self.choose(delivery.as_ref(), webhook, now), delivery) {
@@ -118,7 +118,7 @@ impl Job {
         selection
     }
 
-    fn choose(&self, delivery: Option<&Dispatch>, webhook: &Webhook, now: Time) -> Choice {
+    fn choose(&self, delivery: Option<&Delivery>, webhook: &Webhook, now: Time) -> Choice {
         let first_look = |why| if self.pass == Pass::Outage { Choice::Skip(why) } else { Choice::Ignore };
         let Some(delivery) = delivery else { return first_look("unreadable") };
         if delivery.queued_by(self.id).is_some() || delivery.unwanted {
@@ -161,7 +161,7 @@ pub enum Outlook {
     Failing,
 }
 
-pub fn outlook(watched: &[&Dispatch], pass: Pass) -> Outlook {
+pub fn outlook(watched: &[&Delivery], pass: Pass) -> Outlook {
     let watched: Vec<_> = watched.iter().filter(|delivery| !delivery.is_stuck()).collect();
     let since_success = watched.rsplit(|delivery| delivery.state == State::Delivered).next().unwrap_or_default();
     let mut classes: Vec<_> = since_success.iter().filter_map(|delivery| delivery.last_error).collect();

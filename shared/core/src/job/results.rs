@@ -1,7 +1,7 @@
 //! What became of the deliveries that a job queued.
 
 use super::{Counts, Job, JobStatus};
-use crate::delivery::{Dispatch, State};
+use crate::delivery::{Delivery, State};
 use crate::id::{JobId, Uid};
 use crate::time::Time;
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,7 @@ pub struct Results {
     pub retrying: u64,
     /// The attempt failed, and no retry follows.
     pub failed: u64,
-    /// They were still queued: waiting for their turn under a rate limit, or held up by a fault.
+    /// They were still queued: waiting for their slot under a rate limit, or held up by a fault.
     pub waiting: u64,
     /// For a reactivation: the webhooks whose recovery stopped early.
     pub recoveries_stopped: u64,
@@ -43,7 +43,7 @@ pub struct JobPage {
     pub expires_at: Time,
 }
 
-impl Dispatch {
+impl Delivery {
     /// It is queued, and makes no progress: its payload cannot be read, for example.
     pub(super) fn is_stuck(&self) -> bool {
         self.state == State::Pending && self.sweeps >= MAX_SWEEPS
@@ -52,14 +52,14 @@ impl Dispatch {
 
 impl Counts {
     /// The results of a recovery's page, or `None` while some are not in.
-    pub fn of_deliveries<'a>(job: JobId, page: impl Iterator<Item = &'a Dispatch>) -> Option<Self> {
+    pub fn of_deliveries<'a>(job: JobId, page: impl Iterator<Item = &'a Delivery>) -> Option<Self> {
         let mut results = Results::default();
         for delivery in page.filter(|delivery| delivery.queued_by(job).is_some()) {
             match delivery.state {
                 State::Delivered => results.delivered += 1,
                 State::RetryScheduled { .. } => results.retrying += 1,
                 State::Failed { .. } | State::Exhausted => results.failed += 1,
-                State::Pending if delivery.is_stuck() || delivery.turn.is_some_and(|turn| turn.missed == 0) => {
+                State::Pending if delivery.is_stuck() || delivery.slot.is_some_and(|slot| slot.missed == 0) => {
                     results.waiting += 1;
                 }
                 State::Missed | State::Pending | State::Delivering(_) => return None,

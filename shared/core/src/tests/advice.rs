@@ -1,16 +1,16 @@
-use super::{row_for, seeded, start};
+use super::{delivery_for, seeded, start};
 use crate::access::{Actor, Party, Role};
 use crate::advice::{Advice, Offer, WebhookLookup, job_shortfalls};
 use crate::attempt::{Cause, Outcome};
-use crate::delivery::Dispatch;
+use crate::delivery::Delivery;
 use crate::delivery::replay::{Reason, Refusal, Replay};
 use crate::delivery::transition::{Report, Step};
 use crate::id::Uid;
 use crate::job::Results;
 use crate::time::{DAY, HOUR, SECOND, Time};
 use crate::webhook::merchant::Merchant;
-use crate::webhook::rate_limit::{RateLimit, Turn};
-use crate::webhook::{DisabledReason, Disabler, Standing, Webhook};
+use crate::webhook::rate_limit::{RateLimit, Slot};
+use crate::webhook::{DisabledReason, Disabler, Status, Webhook};
 use proptest::prelude::*;
 
 const LIMIT: RateLimit = RateLimit { count: 1, per_seconds: 3600 };
@@ -19,37 +19,37 @@ fn webhook() -> Webhook {
     Webhook::new("m".into(), start())
 }
 
-fn answer(row: &mut Dispatch, webhook: &Webhook, status: u16, now: Time) {
-    row.claim(Uid::random(), webhook, now);
-    row.finish(Report::new(Outcome::Status(status), now), Some(webhook), now);
+fn answer(delivery: &mut Delivery, webhook: &Webhook, status: u16, now: Time) {
+    delivery.claim(Uid::random(), webhook, now);
+    delivery.finish(Report::new(Outcome::Status(status), now), Some(webhook), now);
 }
 
-fn answered(webhook: &Webhook, status: u16) -> Dispatch {
-    let mut row = row_for(webhook);
-    answer(&mut row, webhook, status, start());
-    row
+fn answered(webhook: &Webhook, status: u16) -> Delivery {
+    let mut delivery = delivery_for(webhook);
+    answer(&mut delivery, webhook, status, start());
+    delivery
 }
 
-fn advice<'a>(row: &'a Dispatch, webhook: &'a Webhook) -> Advice<'a> {
-    Advice::new(row, WebhookLookup::Found(webhook), start())
+fn advice<'a>(delivery: &'a Delivery, webhook: &'a Webhook) -> Advice<'a> {
+    Advice::new(delivery, WebhookLookup::Found(webhook), start())
 }
 
 fn disabled_by(party: Party) -> Webhook {
-    let standing = Standing::Disabled { at: start(), reason: DisabledReason::Manual };
-    Webhook { standing, disabler: Some(Disabler { party, name: "sam".into() }), ..webhook() }
+    let webhook_status = Status::Disabled { at: start(), reason: DisabledReason::Manual };
+    Webhook { status: webhook_status, disabler: Some(Disabler { party, name: "sam".into() }), ..webhook() }
 }
 
 fn deleted(webhook: Webhook) -> Webhook {
-    Webhook { standing: Standing::Deleted { at: start(), keep_until: start() + 30 * DAY }, ..webhook }
+    Webhook { status: Status::Deleted { at: start(), keep_until: start() + 30 * DAY }, ..webhook }
 }
 
-fn turn(at: Time) -> Turn {
-    Turn { at, limit: LIMIT, postponed: false, missed: 0 }
+fn slot(at: Time) -> Slot {
+    Slot { at, limit: LIMIT, postponed: false, missed: 0 }
 }
 
 #[test]
 fn only_an_active_webhook_is_promised_a_retry_and_only_a_disabled_one_offers_activation() {
-    let row = answered(&webhook(), 503);
+    let delivery = answered(&webhook(), 503);
     let (staff, merchant) = (Actor::system(), Actor { role: Role::MerchantAdmin, ..Actor::system() });
     let (active, off, held, deleted) =
         (webhook(), disabled_by(Party::Merchant), disabled_by(Party::Staff), deleted(webhook()));
@@ -63,7 +63,7 @@ fn only_an_active_webhook_is_promised_a_retry_and_only_a_disabled_one_offers_act
         (WebhookLookup::Unreadable, "cannot be read", &[], &[]),
     ];
     for (at, (lookup, words, for_staff, for_merchant)) in cases.into_iter().enumerate() {
-        let advice = Advice::new(&row, lookup, start());
+        let advice = Advice::new(&delivery, lookup, start());
         assert!(advice.summary().contains(words), "{}", advice.summary());
         assert_eq!(advice.next_retry_at().is_some(), at == 0);
         assert_eq!(advice.next_action().contains("Retries continue"), at == 0);
@@ -76,16 +76,16 @@ fn only_an_active_webhook_is_promised_a_retry_and_only_a_disabled_one_offers_act
 fn what_was_ever_delivered_says_so_and_is_replayed_only_with_a_confirmation() {
     let webhook = webhook();
     for status in [409, 503] {
-        let mut row = answered(&webhook, 200);
+        let mut delivery = answered(&webhook, 200);
         let confirmed = Replay { confirm_duplicate: true, confirm_early: true, ..Replay::default() };
-        row.replay(&confirmed, &Actor::system(), Some(&webhook), start()).unwrap();
-        answer(&mut row, &webhook, status, start());
-        let summary = advice(&row, &webhook).summary();
+        delivery.replay(&confirmed, &Actor::system(), Some(&webhook), start()).unwrap();
+        answer(&mut delivery, &webhook, status, start());
+        let summary = advice(&delivery, &webhook).summary();
         assert!(summary.starts_with("Delivered on Jan 4, 2027") && !summary.contains("Failed"), "{summary}");
-        assert!(advice(&row, &webhook).next_action().starts_with("No action"));
+        assert!(advice(&delivery, &webhook).next_action().starts_with("No action"));
         let unconfirmed = Replay { confirm_duplicate: false, ..confirmed.clone() };
-        assert_eq!(row.refusal(&unconfirmed, Some(&webhook), start()), Some(Refusal::AlreadyDelivered));
-        assert_eq!(row.refusal(&confirmed, Some(&webhook), start()), None);
+        assert_eq!(delivery.refusal(&unconfirmed, Some(&webhook), start()), Some(Refusal::AlreadyDelivered));
+        assert_eq!(delivery.refusal(&confirmed, Some(&webhook), start()), None);
     }
 }
 
@@ -93,38 +93,38 @@ fn what_was_ever_delivered_says_so_and_is_replayed_only_with_a_confirmation() {
 fn a_wait_under_a_rate_limit_has_a_time_unless_the_event_expires_first() {
     let mut limited = webhook();
     limited.controls.rate_limit = Some(LIMIT);
-    let mut row = row_for(&limited);
-    row.wait_for(turn(start() + HOUR), start());
+    let mut delivery = delivery_for(&limited);
+    delivery.wait_for(slot(start() + HOUR), start());
     assert_eq!(
-        advice(&row, &limited).summary(),
+        advice(&delivery, &limited).summary(),
         "Waiting under the webhook's rate limit until Jan 4, 2027, 01:00:00 UTC."
     );
-    assert_eq!(advice(&row, &webhook()).summary(), "Queued for sending.");
+    assert_eq!(advice(&delivery, &webhook()).summary(), "Queued for sending.");
 
-    row.wait_for(turn(start() + 40 * DAY), start());
-    assert!(advice(&row, &limited).summary().contains("expires on Feb 3, 2027"));
-    assert!(advice(&row, &limited).next_action().starts_with("Raise or remove"));
-    assert_eq!(advice(&row, &limited).rate_limited_until(), None);
+    delivery.wait_for(slot(start() + 40 * DAY), start());
+    assert!(advice(&delivery, &limited).summary().contains("expires on Feb 3, 2027"));
+    assert!(advice(&delivery, &limited).next_action().starts_with("Raise or remove"));
+    assert_eq!(advice(&delivery, &limited).rate_limited_until(), None);
 }
 
 #[test]
 fn a_cause_takes_the_place_of_its_class_and_a_fix_ends_the_call_for_one() {
     let mut webhook = webhook();
     for cause in Cause::ALL {
-        let mut row = row_for(&webhook);
-        row.claim(Uid::random(), &webhook, start());
-        row.finish(
+        let mut delivery = delivery_for(&webhook);
+        delivery.claim(Uid::random(), &webhook, start());
+        delivery.finish(
             Report { cause: Some(*cause), ..Report::new(Outcome::Status(401), start()) },
             Some(&webhook),
             start(),
         );
-        let advice = advice(&row, &webhook);
+        let advice = advice(&delivery, &webhook);
         assert!(advice.summary().contains(cause.explanation()) && advice.next_action().starts_with(cause.fix()));
     }
-    let row = answered(&webhook, 404);
-    assert!(advice(&row, &webhook).next_action().starts_with("Update the endpoint's URL"));
+    let delivery = answered(&webhook, 404);
+    assert!(advice(&delivery, &webhook).next_action().starts_with("Update the endpoint's URL"));
     webhook.reconfigured(start() + SECOND);
-    assert!(advice(&row, &webhook).next_action().starts_with("Since then"));
+    assert!(advice(&delivery, &webhook).next_action().starts_with("Since then"));
 }
 
 #[test]
@@ -165,20 +165,20 @@ proptest! {
         age in prop_oneof![0..100u32, 2_585_000..2_595_000u32],
         wait in prop::option::of(1..9000u32),
         limited: bool,
-        standing in 0..4usize,
+        webhook_status in 0..4usize,
     ) {
         let (active, now) = (webhook(), start() + SECOND * age);
-        let mut row = row_for(&active);
-        statuses.iter().for_each(|status| answer(&mut row, &active, *status, now));
-        if let Some(wait) = wait.filter(|_| row.is_unfinished() && limited) {
-            row.wait_for(turn(now + SECOND * wait), now);
+        let mut delivery = delivery_for(&active);
+        statuses.iter().for_each(|status| answer(&mut delivery, &active, *status, now));
+        if let Some(wait) = wait.filter(|_| delivery.is_unfinished() && limited) {
+            delivery.wait_for(slot(now + SECOND * wait), now);
         }
-        let mut webhook = [webhook(), webhook(), disabled_by(Party::Staff), deleted(webhook())][standing].clone();
+        let mut webhook = [webhook(), webhook(), disabled_by(Party::Staff), deleted(webhook())][webhook_status].clone();
         webhook.controls.rate_limit = limited.then_some(LIMIT);
 
-        let advice = Advice::new(&row, WebhookLookup::Found(&webhook), now);
-        let due = row.wake_at().unwrap_or(now).max(now);
-        let will_send = row.step(row.generation, Some(&webhook), due) == Step::Send;
+        let advice = Advice::new(&delivery, WebhookLookup::Found(&webhook), now);
+        let due = delivery.wake_at().unwrap_or(now).max(now);
+        let will_send = delivery.step(delivery.generation, Some(&webhook), due) == Step::Send;
         let promised = advice.next_retry_at().or(advice.rate_limited_until());
         prop_assert_eq!(promised.is_some() || advice.summary().ends_with("Queued for sending."), will_send);
         prop_assert!(promised.is_none_or(|at| at == due));
@@ -187,6 +187,6 @@ proptest! {
 
         let replay = Replay { reason: Reason::EndpointFixed, confirm_duplicate: true, confirm_early: true, ..Replay::default() };
         let offered = advice.offers(&Actor::system()).contains(&Offer::Replay);
-        prop_assert_eq!(offered, row.refusal(&replay, Some(&webhook), now).is_none());
+        prop_assert_eq!(offered, delivery.refusal(&replay, Some(&webhook), now).is_none());
     }
 }

@@ -1,7 +1,7 @@
 use super::seeded;
 use crate::delivery::backoff;
 use crate::event::{EventKey, envelope};
-use crate::id::{DispatchId, Uid};
+use crate::id::{DeliveryId, Uid};
 use crate::time::{Moment, Time};
 use crate::webhook::address::Networks;
 use crate::webhook::endpoint;
@@ -183,7 +183,7 @@ proptest! {
 
     #[test]
     fn ids_sort_as_text_by_time_and_read_back(times in any::<[u32; 2]>(), text in ".*") {
-        let [a, b] = times.map(|ms| DispatchId(Uid::hash(&[text.as_bytes()]).at(Time::from_millis(u64::from(ms) << 10))));
+        let [a, b] = times.map(|ms| DeliveryId(Uid::hash(&[text.as_bytes()]).at(Time::from_millis(u64::from(ms) << 10))));
         prop_assert_eq!(a.to_string().cmp(&b.to_string()), times[0].cmp(&times[1]));
         prop_assert_eq!(a.to_string().to_uppercase().parse(), Ok(a));
     }

@@ -9,7 +9,7 @@ mod machine;
 mod rate_limit;
 mod signing;
 
-use crate::delivery::Dispatch;
+use crate::delivery::Delivery;
 use crate::event::Event;
 use crate::time::{DAY, Time};
 use crate::webhook::Webhook;
@@ -23,7 +23,7 @@ fn start() -> Time {
     "2027-01-04T00:00:00Z".parse().unwrap()
 }
 
-fn row_for(webhook: &Webhook) -> Dispatch {
+fn delivery_for(webhook: &Webhook) -> Delivery {
     let envelope = crate::event::envelope::parse(r#"{"merchant_id":"m","event":"t","data":1}"#).unwrap();
     let (event, _) = Event::accept(
         envelope,
@@ -31,5 +31,5 @@ fn row_for(webhook: &Webhook) -> Dispatch {
         start(),
         start() + 30 * DAY,
     );
-    Dispatch::new(&event, &event.targets[0], "hash")
+    Delivery::new(&event, &event.targets[0], "hash")
 }

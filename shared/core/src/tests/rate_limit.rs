@@ -6,11 +6,11 @@ use proptest::prelude::*;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-/// Rows on their way through a limiter.
+/// Deliveries on their way through a limiter.
 struct Traffic<'a> {
     limit: RateLimit,
     retention: Duration,
-    /// How long after its turn a row is woken.
+    /// How long after its slot a delivery is woken.
     lateness: &'a mut dyn FnMut() -> Duration,
     /// How long a sender takes from its permit to its POST.
     slowness: &'a mut dyn FnMut() -> Duration,
@@ -27,15 +27,15 @@ impl Traffic<'_> {
         let Self { limit, retention, lateness, slowness } = self;
         let mut limiter = Limiter::new(WebhookId::new(start()), limit);
         let mut waiting: BTreeMap<_, _> =
-            arrivals.enumerate().map(|(row, at)| ((at, row), (at + retention, None, 1))).collect();
+            arrivals.enumerate().map(|(delivery, at)| ((at, delivery), (at + retention, None, 1))).collect();
         let (mut sends, mut most_wake_ups) = (Vec::new(), 0);
-        while let Some(((now, row), (expires_at, turn, wake_ups))) = waiting.pop_first() {
+        while let Some(((now, delivery), (expires_at, slot, wake_ups))) = waiting.pop_first() {
             most_wake_ups = most_wake_ups.max(wake_ups);
             if now >= expires_at {
                 continue;
             }
-            let turn = match limiter.admit(limit, turn, expires_at, now) {
-                Permit::Wait(turn) => turn,
+            let slot = match limiter.admit(limit, slot, expires_at, now) {
+                Permit::Wait(slot) => slot,
                 Permit::Send(window) => {
                     let ready_at = (now + slowness()).max(window.opens_at);
                     if ready_at < window.closes_at {
@@ -46,7 +46,7 @@ impl Traffic<'_> {
                     window.missed(ready_at)
                 }
             };
-            waiting.insert((turn.at + lateness(), row), (expires_at, Some(turn), wake_ups + 1));
+            waiting.insert((slot.at + lateness(), delivery), (expires_at, Some(slot), wake_ups + 1));
         }
         assert!(serde_json::to_string(&limiter).unwrap().len() < 4096);
         sends.sort();

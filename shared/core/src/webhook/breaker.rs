@@ -3,7 +3,7 @@
 //! The streak holds the deliveries' ids rather than a number, so counting one twice changes nothing.
 
 use crate::attempt::{Attempt, Cause, ErrorClass};
-use crate::id::DispatchId;
+use crate::id::DeliveryId;
 use crate::time::{MINUTE, Time};
 use serde::{Deserialize, Serialize};
 
@@ -13,8 +13,8 @@ pub const THRESHOLD: usize = 20;
 #[serde(default)]
 pub struct Breaker {
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    streak: Vec<Loss>,
-    /// Losses before this were followed by a success or an activation.
+    streak: Vec<FailedDelivery>,
+    /// Failed deliveries before this were followed by a success or an activation.
     #[serde(skip_serializing_if = "Option::is_none")]
     counting_since: Option<Time>,
     /// The latest recorded success, passing test, URL change or rotation.
@@ -43,7 +43,7 @@ pub struct Outage {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FailedAttempt {
-    pub delivery: DispatchId,
+    pub delivery: DeliveryId,
     /// When it ended.
     pub at: Time,
     pub class: ErrorClass,
@@ -52,8 +52,8 @@ pub struct FailedAttempt {
 
 /// A delivery that ended terminal or exhausted, with the times of its last attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Loss {
-    pub id: DispatchId,
+pub struct FailedDelivery {
+    pub id: DeliveryId,
     pub started_at: Time,
     pub ended_at: Time,
 }
@@ -64,7 +64,7 @@ pub struct Neighbour {
     pub in_flight_since: Option<Time>,
 }
 
-/// What the rows around a full streak say about it.
+/// What the deliveries around a full streak say about it.
 #[derive(Debug, PartialEq)]
 pub enum Review {
     Dead,
@@ -82,7 +82,7 @@ impl Breaker {
     }
 
     pub fn failing_since(&self) -> Option<Time> {
-        self.streak.iter().map(|loss| loss.ended_at).chain(self.failing_since).min()
+        self.streak.iter().map(|failed| failed.ended_at).chain(self.failing_since).min()
     }
 
     pub fn last_failure(&self) -> Option<FailedAttempt> {
@@ -93,17 +93,17 @@ impl Breaker {
         self.fixed_at.is_some_and(|fixed_at| fixed_at >= time)
     }
 
-    pub fn note_loss(&mut self, loss: Loss) {
-        let known = self.streak.iter().any(|known| known.id == loss.id);
-        if !known && self.streak.len() < THRESHOLD && self.counting_since.is_none_or(|since| loss.ended_at > since) {
-            self.streak.push(loss);
+    pub fn note_failed_delivery(&mut self, failed: FailedDelivery) {
+        let known = self.streak.iter().any(|known| known.id == failed.id);
+        if !known && self.streak.len() < THRESHOLD && self.counting_since.is_none_or(|since| failed.ended_at > since) {
+            self.streak.push(failed);
         }
     }
 
     /// Notes that the endpoint is failing, from the latest attempt of a delivery that has never arrived. Each change
     /// costs a write of the webhook, so a first attempt that will be retried is not news, nor is the same failure again
     /// within a minute.
-    pub fn note_failure(&mut self, delivery: DispatchId, attempt: &Attempt) {
+    pub fn note_failure(&mut self, delivery: DeliveryId, attempt: &Attempt) {
         let Some(class) = attempt.outcome.class() else { return };
         let failure = FailedAttempt { delivery, at: attempt.ended_at(), class, cause: attempt.cause };
         let about_the_endpoint =
@@ -132,9 +132,9 @@ impl Breaker {
     /// Changes nothing on a healthy webhook, so that a success costs no write.
     pub fn note_success(&mut self, at: Time) {
         if self.failing_since().is_some_and(|since| since <= at)
-            || self.replay_failed_at.is_some_and(|failed| failed <= at)
+            || self.replay_failed_at.is_some_and(|replay| replay <= at)
         {
-            self.streak.retain(|loss| loss.ended_at > at);
+            self.streak.retain(|failed| failed.ended_at > at);
             self.last_failure.take_if(|failure| failure.at <= at);
             self.failing_since = self.last_failure.map(|failure| failure.at);
             self.counting_since = self.counting_since.max(Some(at));
@@ -155,18 +155,18 @@ impl Breaker {
         Outage { after: self.counting_since.replace(now).unwrap_or_default(), until: now, class }
     }
 
-    /// The first and last row of a full streak.
-    pub fn full_span(&self) -> Option<(DispatchId, DispatchId)> {
-        let ids = || self.streak.iter().map(|loss| loss.id);
+    /// The first and last delivery of a full streak.
+    pub fn full_span(&self) -> Option<(DeliveryId, DeliveryId)> {
+        let ids = || self.streak.iter().map(|failed| failed.id);
         ids().min().zip(ids().max()).filter(|_| self.streak.len() >= THRESHOLD)
     }
 
-    /// Concurrent senders can count twenty losses while the successes between them still see a healthy
-    /// webhook. So before disabling it, look at the rows that were sent alongside.
+    /// Concurrent senders can count twenty failed deliveries while the successes between them still see a healthy
+    /// webhook. So before disabling it, look at the deliveries that were sent alongside.
     pub fn review(&self, neighbours: &[Neighbour], now: Time) -> Review {
-        let began = self.streak.iter().map(|loss| loss.started_at).min().unwrap_or(now);
-        let first_end = self.streak.iter().map(|loss| loss.ended_at).min().unwrap_or(now);
-        let ended = self.streak.iter().map(|loss| loss.ended_at).max().unwrap_or(now);
+        let began = self.streak.iter().map(|failed| failed.started_at).min().unwrap_or(now);
+        let first_end = self.streak.iter().map(|failed| failed.ended_at).min().unwrap_or(now);
+        let ended = self.streak.iter().map(|failed| failed.ended_at).max().unwrap_or(now);
         if let Some(at) = neighbours.iter().filter_map(|other| other.delivered_at).filter(|at| *at > began).max() {
             return Review::Alive { succeeded_at: at.max(first_end) };
         }

@@ -1,8 +1,8 @@
-//! A merchant's list of webhooks, and the count of all webhooks by standing.
+//! A merchant's list of webhooks, and the count of all webhooks by status.
 
 use crate::id::{Uid, WebhookId};
 use crate::time::Time;
-use crate::webhook::{DisabledReason, Standing, Webhook};
+use crate::webhook::{DisabledReason, Status, Webhook};
 use serde::{Deserialize, Serialize};
 
 /// The merchant whose events are the service's own announcements.
@@ -28,7 +28,7 @@ pub struct Member {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Unwelcome {
+pub enum AddError {
     ExternalIdTaken(WebhookId),
     Full,
 }
@@ -48,16 +48,16 @@ impl Merchant {
     }
 
     /// Adds the webhook, records its change, or drops it once it is deleted.
-    pub fn record(&mut self, webhook: &Webhook, now: Time) -> Result<(), Unwelcome> {
+    pub fn record(&mut self, webhook: &Webhook, now: Time) -> Result<(), AddError> {
         self.members.retain(|member| member.keep_until.map_or(member.id != webhook.id, |until| until > now));
         if webhook.is_deleted() {
             return Ok(());
         }
         if let Some(holder) = webhook.external_id.as_ref().and_then(|id| self.by_external_id(id)) {
-            return Err(Unwelcome::ExternalIdTaken(holder));
+            return Err(AddError::ExternalIdTaken(holder));
         }
         if self.live().count() >= MAX_WEBHOOKS {
-            return Err(Unwelcome::Full);
+            return Err(AddError::Full);
         }
         let external = webhook.external_id.as_ref().map(|id| Uid::hash(&[id.as_bytes()]));
         self.members.push(Member { id: webhook.id, external, keep_until: None });
@@ -67,7 +67,7 @@ impl Merchant {
 
 /// One shard of the webhook counts. It changes in the same transaction as the webhook, so the sum is exact.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Census {
+pub struct CountShard {
     pub shard: u8,
     pub active: u64,
     pub disabled_auto: u64,
@@ -75,11 +75,11 @@ pub struct Census {
     pub rotation_required: u64,
 }
 
-impl Census {
+impl CountShard {
     pub const SHARDS: u8 = 16;
 
-    pub fn record(&mut self, before: Option<Standing>, after: Standing) {
-        if let Some(count) = before.and_then(|standing| self.count_of(standing)) {
+    pub fn record(&mut self, before: Option<Status>, after: Status) {
+        if let Some(count) = before.and_then(|status| self.count_of(status)) {
             *count = count.saturating_sub(1);
         }
         if let Some(count) = self.count_of(after) {
@@ -87,13 +87,13 @@ impl Census {
         }
     }
 
-    fn count_of(&mut self, standing: Standing) -> Option<&mut u64> {
-        match standing {
-            Standing::Active => Some(&mut self.active),
-            Standing::Disabled { reason: DisabledReason::ConsecutiveFailures, .. } => Some(&mut self.disabled_auto),
-            Standing::Disabled { reason: DisabledReason::Manual, .. } => Some(&mut self.disabled_manual),
-            Standing::Disabled { reason: DisabledReason::RotationRequired, .. } => Some(&mut self.rotation_required),
-            Standing::Deleted { .. } => None,
+    fn count_of(&mut self, status: Status) -> Option<&mut u64> {
+        match status {
+            Status::Active => Some(&mut self.active),
+            Status::Disabled { reason: DisabledReason::ConsecutiveFailures, .. } => Some(&mut self.disabled_auto),
+            Status::Disabled { reason: DisabledReason::Manual, .. } => Some(&mut self.disabled_manual),
+            Status::Disabled { reason: DisabledReason::RotationRequired, .. } => Some(&mut self.rotation_required),
+            Status::Deleted { .. } => None,
         }
     }
 }

@@ -20,6 +20,7 @@ pub mod token;
 
 use crate::access::{Actor, Party};
 use crate::id::{JobId, WebhookId};
+use crate::outbox::Outbox;
 use crate::seal::DataKey;
 use crate::time::{MINUTE, Time};
 use crate::webhook::breaker::{Breaker, Outage};
@@ -29,7 +30,7 @@ use crate::webhook::subscription::Subscription;
 use serde::{Deserialize, Serialize};
 
 const RECOVERIES_KEPT: usize = 8;
-pub const MAX_LANES: u8 = 64;
+pub const MAX_SHARDS: u8 = 64;
 
 crate::named_enum! {
     pub enum DisabledReason {
@@ -41,13 +42,13 @@ crate::named_enum! {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum Status {
     Active,
     Disabled {
         at: Time,
         reason: DisabledReason,
     },
-    /// Kept until its rows have expired, since the ledger outlives it.
+    /// Kept until its deliveries have expired, since the ledger outlives it.
     Deleted {
         at: Time,
         keep_until: Time,
@@ -67,7 +68,8 @@ pub struct Webhook {
     pub controls: Controls,
     /// The [`Credentials`], encrypted.
     pub sealed: String,
-    pub standing: Standing,
+    #[serde(rename = "standing")]
+    pub status: Status,
     /// The person who switched it off.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub disabler: Option<Disabler>,
@@ -83,13 +85,15 @@ pub struct Webhook {
     /// The latest recover jobs, so that the marker of a missed event that is written late can find its own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub recoveries: Vec<Recovery>,
-    /// When the latest job that releases its rate limit's line starts.
+    /// When the latest job that releases its rate limit's queue starts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub release_at: Option<Time>,
-    /// How many index partitions its rows are spread over. It only grows.
-    pub lanes: u8,
-    /// Changes of standing that have yet to be announced.
-    pub owed: Vec<Switch>,
+    /// How many index partitions its deliveries are spread over. It only grows.
+    #[serde(rename = "lanes")]
+    pub shards: u8,
+    /// Changes of status that have yet to be announced.
+    #[serde(rename = "owed")]
+    pub outbox: Outbox<StatusChange>,
     pub updated_at: Time,
 }
 
@@ -116,7 +120,7 @@ pub enum SwitchedOff {
 
 /// The webhook was switched on (no reason) or off.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Switch {
+pub struct StatusChange {
     pub epoch: u32,
     pub at: Time,
     pub reason: Option<DisabledReason>,
@@ -135,7 +139,7 @@ impl Webhook {
             events: Subscription::default(),
             controls: Controls::default(),
             sealed: String::new(),
-            standing: Standing::Active,
+            status: Status::Active,
             disabler: None,
             old_secret_signs_until: None,
             needs_rotation: false,
@@ -144,23 +148,23 @@ impl Webhook {
             last_outage: None,
             recoveries: Vec::new(),
             release_at: None,
-            lanes: 1,
-            owed: Vec::new(),
+            shards: 1,
+            outbox: Outbox::default(),
             updated_at: now,
         }
     }
 
     pub fn is_active(&self) -> bool {
-        self.standing == Standing::Active
+        self.status == Status::Active
     }
 
     pub fn is_deleted(&self) -> bool {
-        matches!(self.standing, Standing::Deleted { .. })
+        matches!(self.status, Status::Deleted { .. })
     }
 
     pub fn disabled(&self) -> Option<(Time, DisabledReason)> {
-        match self.standing {
-            Standing::Disabled { at, reason } => Some((at, reason)),
+        match self.status {
+            Status::Disabled { at, reason } => Some((at, reason)),
             _ => None,
         }
     }
@@ -186,17 +190,17 @@ impl Webhook {
         let outage = self.breaker.reset(now);
         if !self.is_active() {
             if self.disabled_by() != Some(Party::Merchant) {
-                self.owed.push(Switch { epoch: self.epoch, at: now, reason: None });
+                self.outbox.push(StatusChange { epoch: self.epoch, at: now, reason: None });
             }
-            (self.standing, self.disabler, self.last_outage) = (Standing::Active, None, Some(outage));
+            (self.status, self.disabler, self.last_outage) = (Status::Active, None, Some(outage));
         }
     }
 
     /// A webhook that is already off keeps its reason.
     pub fn disable(&mut self, reason: DisabledReason, now: Time) {
         if self.is_active() {
-            self.standing = Standing::Disabled { at: now, reason };
-            self.owed.push(Switch { epoch: self.epoch, at: now, reason: Some(reason) });
+            self.status = Status::Disabled { at: now, reason };
+            self.outbox.push(StatusChange { epoch: self.epoch, at: now, reason: Some(reason) });
         }
     }
 
@@ -209,10 +213,10 @@ impl Webhook {
             (false, _) => return SwitchedOff::Unchanged,
         };
         if party == Party::Staff && (self.is_active() || self.disabled_by() == Some(Party::Merchant)) {
-            self.owed.push(Switch { epoch: self.epoch, at: now, reason: Some(reason) });
+            self.outbox.push(StatusChange { epoch: self.epoch, at: now, reason: Some(reason) });
         }
         if self.is_active() {
-            self.standing = Standing::Disabled { at: now, reason };
+            self.status = Status::Disabled { at: now, reason };
         }
         self.disabler = Some(Disabler { party, name: actor.name.clone() });
         done
@@ -224,8 +228,8 @@ impl Webhook {
         self.recoveries.truncate(RECOVERIES_KEPT);
     }
 
-    /// The rate limit has changed. Returns when a new job should release the rows that wait, unless one is still to
-    /// start. Each job wakes the whole line, so a merchant gets one a minute.
+    /// The rate limit has changed. Returns when a new job should release the deliveries that wait, unless one is still
+    /// to start. Each job wakes the whole queue, so a merchant gets one a minute.
     pub fn plan_release(&mut self, party: Party, now: Time) -> Option<Time> {
         let start = match (party, self.release_at) {
             (Party::Merchant, Some(planned)) if planned > now => return None,
@@ -242,11 +246,11 @@ impl Webhook {
         self.breaker.note_fix(now);
     }
 
-    /// Spreads its rows over more index partitions, at most once a minute.
+    /// Spreads its deliveries over more index partitions, at most once a minute.
     pub fn widen(&mut self, now: Time) -> bool {
-        let due = self.lanes < MAX_LANES && now.since(self.updated_at) >= MINUTE;
+        let due = self.shards < MAX_SHARDS && now.since(self.updated_at) >= MINUTE;
         if due {
-            self.lanes *= 4;
+            self.shards *= 4;
         }
         due
     }

@@ -1,7 +1,7 @@
 //! A webhook's rate limit, shared by all senders.
 //!
-//! Two things work together. The **log** of recent sends is the limit itself. The **line** gives each
-//! waiting row its own turn, so that a backlog wakes once per row instead of polling.
+//! Two things work together. The **log** of recent sends is the limit itself. The **queue** gives each
+//! waiting delivery its own slot, so that a backlog wakes once per delivery instead of polling.
 //!
 //! A sender is given a **window** in which its POST must start, and the log holds the window's end. A sender that
 //! misses its window does not send. So the limit holds however slow anything is between the permit and the POST.
@@ -12,20 +12,20 @@ use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 /// A sender sleeps this long at most for a permit. Queues count in whole seconds, so without the
-/// sleep every turn would start a little later than the last.
-pub const MAX_NAP: Duration = Duration::from_secs(2);
+/// sleep every slot would start a little later than the last.
+pub const MAX_SLEEP: Duration = Duration::from_secs(2);
 /// The log groups sends into this many steps per period, which bounds its size.
 const LOG_STEPS: u32 = 50;
-/// The time that a sender gets to store its permit and claim its row.
+/// The time that a sender gets to store its permit and claim its delivery.
 const TIME_TO_CLAIM: Duration = Duration::from_millis(250);
 /// A window stays open for one step of the log, and at most this long. That time is lost from each period.
 const MAX_WINDOW: Duration = Duration::from_millis(200);
-/// Both of those double with each window that a row has missed, this many times at most.
+/// Both of those double with each window that a delivery has missed, this many times at most.
 const MAX_DOUBLINGS: u8 = 6;
-/// Rows come this late for their turn at most, unless the queue has a backlog.
+/// Deliveries come this late for their slot at most, unless the queue has a backlog.
 const MAX_LATENESS: Duration = Duration::from_secs(120);
-/// The gap between turns within a period, so that a large allowance does not wake all at once.
-const MAX_TURN_GAP: Duration = Duration::from_millis(10);
+/// The gap between slots within a period, so that a large allowance does not wake all at once.
+const MAX_SLOT_GAP: Duration = Duration::from_millis(10);
 
 /// At most `count` POSTs start in any `per_seconds` seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -56,15 +56,15 @@ impl RateLimit {
     }
 }
 
-/// A row's place in the line.
+/// A delivery's place in the queue.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Turn {
+pub struct Slot {
     pub at: Time,
-    /// The limit it was given under. A turn means nothing under another.
+    /// The limit it was given under. A slot means nothing under another.
     pub limit: RateLimit,
     /// It already kept its place once when the log was full.
     pub postponed: bool,
-    /// How many windows in a row the row has missed.
+    /// How many windows in a row the delivery has missed.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub missed: u8,
 }
@@ -79,16 +79,16 @@ pub struct Window {
 }
 
 impl Window {
-    /// For a row that was too late for this window. It asks again at once, and gets a longer one.
-    pub fn missed(self, now: Time) -> Turn {
-        Turn { at: now, limit: self.limit, postponed: false, missed: self.missed.saturating_add(1) }
+    /// For a delivery that was too late for this window. It asks again at once, and gets a longer one.
+    pub fn missed(self, now: Time) -> Slot {
+        Slot { at: now, limit: self.limit, postponed: false, missed: self.missed.saturating_add(1) }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Permit {
     Send(Window),
-    Wait(Turn),
+    Wait(Slot),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -97,8 +97,9 @@ pub struct Limiter {
     limit: RateLimit,
     /// Oldest first.
     log: Vec<Sends>,
-    /// The start of the last period that has turns, and how many it has.
-    line: Option<(Time, u32)>,
+    /// The start of the last period that has slots, and how many it has.
+    #[serde(rename = "line")]
+    queue: Option<(Time, u32)>,
 }
 
 /// How many sends started in one step, and the time by which they all had.
@@ -107,7 +108,7 @@ struct Sends(Time, u32);
 
 impl Limiter {
     pub fn new(webhook: WebhookId, limit: RateLimit) -> Self {
-        Self { webhook, limit, log: Vec::new(), line: None }
+        Self { webhook, limit, log: Vec::new(), queue: None }
     }
 
     /// In place of one whose log is lost. It assumes that the limit has just been reached.
@@ -117,37 +118,37 @@ impl Limiter {
 
     /// After this the limiter holds nothing that matters.
     pub fn idle_at(&self) -> Time {
-        self.last_send().max(self.line.map(|(start, _)| start)).unwrap_or_default() + self.limit.period()
+        self.last_send().max(self.queue.map(|(start, _)| start)).unwrap_or_default() + self.limit.period()
     }
 
-    /// Its rows are about to be woken out of turn. Says whether there was a line.
-    pub fn clear_line(&mut self) -> bool {
-        self.line.take().is_some()
+    /// Its deliveries are about to be woken ahead of their slots. Says whether there was a queue.
+    pub fn clear_queue(&mut self) -> bool {
+        self.queue.take().is_some()
     }
 
-    /// Decides for a row that is due. `turn` is the one it was given earlier, if any.
-    pub fn admit(&mut self, limit: RateLimit, turn: Option<Turn>, expires_at: Time, now: Time) -> Permit {
-        // While anything waits, something is sent in every period. If not, the rows in the line are gone.
+    /// Decides for a delivery that is due. `slot` is the one it was given earlier, if any.
+    pub fn admit(&mut self, limit: RateLimit, slot: Option<Slot>, expires_at: Time, now: Time) -> Permit {
+        // While anything waits, something is sent in every period. If not, the deliveries in the queue are gone.
         let deserted = self.last_send().is_none_or(|at| at + limit.period() + MAX_LATENESS < now);
         if self.limit != limit || deserted {
-            (self.limit, self.line) = (limit, None);
+            (self.limit, self.queue) = (limit, None);
         }
         let latest = self.last_send();
         self.log.retain(|sends| sends.0 + limit.period() > now || Some(sends.0) == latest);
 
-        let turn = turn.filter(|turn| turn.limit == limit);
-        let missed = turn.map_or(0, |turn| turn.missed);
-        let line_is_empty = self.line.is_none_or(|(start, _)| start <= now);
+        let slot = slot.filter(|slot| slot.limit == limit);
+        let missed = slot.map_or(0, |slot| slot.missed);
+        let queue_is_empty = self.queue.is_none_or(|(start, _)| start <= now);
         let opens_at = self.opens_at(now);
-        match turn {
-            _ if (turn.is_some() || line_is_empty) && opens_at.since(now) <= MAX_NAP => {
+        match slot {
+            _ if (slot.is_some() || queue_is_empty) && opens_at.since(now) <= MAX_SLEEP => {
                 let patience = 1 << missed.min(MAX_DOUBLINGS);
                 let closes_at = opens_at.max(now + TIME_TO_CLAIM * patience) + limit.window() * patience;
                 self.record(closes_at);
                 Permit::Send(Window { opens_at, closes_at, limit, missed })
             }
-            Some(turn) if !turn.postponed => Permit::Wait(Turn { at: opens_at, postponed: true, ..turn }),
-            _ => Permit::Wait(Turn { at: self.next_turn(opens_at, expires_at), postponed: false, limit, missed }),
+            Some(slot) if !slot.postponed => Permit::Wait(Slot { at: opens_at, postponed: true, ..slot }),
+            _ => Permit::Wait(Slot { at: self.next_slot(opens_at, expires_at), postponed: false, limit, missed }),
         }
     }
 
@@ -183,19 +184,19 @@ impl Limiter {
         }
     }
 
-    /// A row that would expire before its turn takes no place in the line. It waits, in case the limit changes.
-    fn next_turn(&mut self, opens_at: Time, expires_at: Time) -> Time {
+    /// A delivery that would expire before its slot takes no place in the queue. It waits, in case the limit changes.
+    fn next_slot(&mut self, opens_at: Time, expires_at: Time) -> Time {
         let (period, count) = (self.limit.period() + self.limit.window(), self.limit.count);
-        let (start, taken) = match self.line {
+        let (start, taken) = match self.queue {
             Some((start, taken)) if taken < count && start + period > opens_at => (start, taken),
             Some((start, _)) => ((start + period).max(opens_at), 0),
             None => (opens_at, 0),
         };
-        let turn = (start + (self.limit.period() / count).min(MAX_TURN_GAP) * taken).max(opens_at);
-        if turn + MAX_LATENESS >= expires_at {
+        let slot = (start + (self.limit.period() / count).min(MAX_SLOT_GAP) * taken).max(opens_at);
+        if slot + MAX_LATENESS >= expires_at {
             return expires_at;
         }
-        self.line = Some((start, taken + 1));
-        turn
+        self.queue = Some((start, taken + 1));
+        slot
     }
 }

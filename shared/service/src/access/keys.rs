@@ -5,7 +5,7 @@ use crate::{Result, Service};
 use hookledger_core::access::{Actor, Administer, ApiKey, Grant, KeyName, LastAdmin, Role};
 use hookledger_core::audit::{Action, AuditEntry};
 use hookledger_core::id::KeyId;
-use hookledger_store::{Key, MAX_ROUNDS, Shelf, StoreError, Stored, Window, Write, pause};
+use hookledger_store::{Key, MAX_ROUNDS, Partition, StoreError, Stored, Window, Write, pause};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::queries::Paging;
 use hookledger_wire::requests::NewKey;
@@ -52,7 +52,7 @@ impl Service {
 
     pub async fn list_keys(&self, _: &Grant<Administer>, paging: &Paging) -> Result<List<KeyView>> {
         let limit = paging.limit()?;
-        let page = self.store.page(&[Shelf::keys()], Window::ALL.after(paging.position()?), limit).await?;
+        let page = self.store.page(&[Partition::keys()], Window::ALL.after(paging.position()?), limit).await?;
         Ok(self.fill(page, limit, |_: &ApiKey| true).await?.map(KeyView::of))
     }
 
@@ -80,7 +80,7 @@ impl Service {
     async fn admin_key_other_than(&self, id: KeyId) -> Result<Option<Stored<ApiKey>>> {
         let mut window = Window::ALL.oldest_first();
         loop {
-            let page = self.store.page(&[Shelf::keys()], window, KEYS_PER_READ).await?;
+            let page = self.store.page(&[Partition::keys()], window, KEYS_PER_READ).await?;
             let found = self.store.read(&page.keys()).await?;
             let mut keys = page.keys().into_iter().filter_map(|key| found.readable::<ApiKey>(key));
             let other = keys.find(|key| key.role == Role::Admin && key.id != id);

@@ -62,7 +62,7 @@ impl Service {
     pub async fn sign_out(&self, token: &str) -> Result<()> {
         if let Some(claims) = self.open_session(token).await? {
             let ended = EndedSession { id: EndedSession::id_of(token), expires_at: claims.expires_at };
-            self.store.write_blind(&[Write::insert(&ended)]).await.remove(0)?;
+            self.store.write_each(&[Write::insert(&ended)]).await.remove(0)?;
         }
         Ok(())
     }
@@ -81,7 +81,7 @@ impl Service {
         let entry =
             AuditEntry { merchant_id: Some(merchant_id), ..AuditEntry::new(Action::PortalLinkCreated, by, self.now()) };
         let entry = entry.with_detail(format!("role {role}, until {}", session.expires_at));
-        self.store.write_blind(&[Write::insert(&entry)]).await.remove(0)?;
+        self.store.write_each(&[Write::insert(&entry)]).await.remove(0)?;
         Ok(session)
     }
 

@@ -11,7 +11,7 @@ use hookledger_wire::views::Published;
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 
-/// A stored event, with all that its rows are made from.
+/// A stored event, with all that its deliveries are made from.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Accepted {
     pub event: Event,

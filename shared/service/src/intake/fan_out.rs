@@ -4,7 +4,7 @@ use super::Accepted;
 use crate::Service;
 use crate::batch::{Batch, Calls, Position};
 use crate::error::reported;
-use hookledger_core::delivery::Dispatch;
+use hookledger_core::delivery::Delivery;
 use hookledger_core::event::Route;
 use hookledger_queue::Wake;
 use hookledger_store::{Journal, StoreError, Write};
@@ -22,7 +22,7 @@ pub(crate) enum Targets {
 /// A delivery or a marker, and the item of the batch that it is made for.
 struct Made {
     owner: Position,
-    delivery: Dispatch,
+    delivery: Delivery,
     payload_bytes: usize,
 }
 
@@ -43,10 +43,10 @@ impl Service {
                     continue;
                 }
                 for target in event.targets.iter().filter(|target| which.include(target.route)) {
-                    let delivery = Dispatch::new(event, target, payload_hash);
+                    let delivery = Delivery::new(event, target, payload_hash);
                     made.push(Made { owner, delivery, payload_bytes: *payload_bytes });
                 }
-                for entry in event.mentions().iter().filter(|_| which == Targets::All) {
+                for entry in event.search_entries().iter().filter(|_| which == Targets::All) {
                     writes.push(Purpose::SearchEntry(owner), Write::insert(entry));
                 }
             }
@@ -59,7 +59,7 @@ impl Service {
             writes.push(Purpose::Journal, Write::insert(&journal));
         }
 
-        let results = self.store.write_blind(&writes.calls).await;
+        let results = self.store.write_each(&writes.calls).await;
         let (mut wakes, mut markers, mut throttled) = (Calls::default(), Vec::new(), BTreeSet::new());
         for (purpose, result) in writes.answered(results) {
             match (purpose, &result) {

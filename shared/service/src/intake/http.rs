@@ -1,7 +1,7 @@
 //! Publishing by a call that nothing repeats for us: HTTP, a redrive, or our own announcements.
 //!
-//! Rows made here would have no message behind them if the call died. So the event is handed to the ingest
-//! queue, and its rows are made there, in batches.
+//! Deliveries made here would have no message behind them if the call died. So the event is handed to the ingest
+//! queue, and its deliveries are made there, in batches.
 
 use super::Accepted;
 use super::fan_out::Targets;
@@ -16,7 +16,7 @@ use hookledger_wire::views::{List, PublishResult, Published};
 use serde::{Deserialize, Serialize};
 
 const HANDOVER_PREFIX: &str = "hookledger-handover:";
-const MAX_ROWS_PER_HANDOVER: usize = 50;
+const MAX_TARGETS_PER_HANDOVER: usize = 50;
 const MAX_MARKERS_PER_CALL: usize = 1000;
 
 /// Sealed, because publishers can write to the same queue.
@@ -102,7 +102,7 @@ impl Service {
 struct Parcel {
     owners: Vec<Position>,
     events: Vec<Accepted>,
-    rows: usize,
+    deliveries: usize,
 }
 
 /// Packs the events that leave ingest something to do, with only the targets on the `wanted` routes.
@@ -111,14 +111,14 @@ fn parcels(batch: &Batch<(), Accepted>, wanted: fn(Route) -> bool) -> Vec<Parcel
     for (owner, accepted) in batch.live() {
         let mut accepted = accepted.clone();
         accepted.event.targets.retain(|target| wanted(target.route));
-        if accepted.event.targets.is_empty() && accepted.event.mentions().is_empty() {
+        if accepted.event.targets.is_empty() && accepted.event.search_entries().is_empty() {
             continue;
         }
-        if parcels.last().is_none_or(|parcel| parcel.rows >= MAX_ROWS_PER_HANDOVER) {
+        if parcels.last().is_none_or(|parcel| parcel.deliveries >= MAX_TARGETS_PER_HANDOVER) {
             parcels.push(Parcel::default());
         }
         let parcel = parcels.last_mut().expect("one was just added");
-        parcel.rows += accepted.event.targets.len().max(1);
+        parcel.deliveries += accepted.event.targets.len().max(1);
         parcel.owners.push(owner);
         parcel.events.push(accepted);
     }

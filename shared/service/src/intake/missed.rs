@@ -1,7 +1,7 @@
 //! Markers that are written late, when a recovery has already gone past their place.
 
 use crate::{Result, Service};
-use hookledger_core::delivery::{Dispatch, State};
+use hookledger_core::delivery::{Delivery, State};
 use hookledger_core::job::Job;
 use hookledger_queue::Wake;
 use std::collections::BTreeMap;
@@ -11,9 +11,9 @@ impl Service {
     ///
     /// A recovery is noted on its webhook before it looks for markers, and the webhook is read here after the
     /// markers were written. So one of the two always sees the other.
-    pub(super) async fn catch_up(&self, markers: Vec<&Dispatch>, hops: u8) -> Result<()> {
+    pub(super) async fn catch_up(&self, markers: Vec<&Delivery>, hops: u8) -> Result<()> {
         let webhooks = self.webhooks_by_id(markers.iter().map(|marker| marker.webhook).collect()).await?;
-        let mut suspects = BTreeMap::<_, Vec<&Dispatch>>::new();
+        let mut suspects = BTreeMap::<_, Vec<&Delivery>>::new();
         for marker in markers.into_iter().filter(|marker| !marker.undecided) {
             let recoveries = webhooks.get(&marker.webhook).filter(|webhook| webhook.is_active());
             for job in recoveries.iter().flat_map(|webhook| &webhook.recoveries) {
@@ -26,13 +26,13 @@ impl Service {
         for job in self.store.get_all::<Job>(suspects.keys().copied().collect::<Vec<_>>()).await? {
             let late: Vec<_> =
                 suspects[&job.id].iter().filter(|marker| job.covers(marker)).map(|late| late.id).collect();
-            let stored = self.store.get_all::<Dispatch>(late).await?;
+            let stored = self.store.get_all::<Delivery>(late).await?;
             let queued = self.backfill(&job, stored).await?;
             let now = self.now();
             let wakes: Vec<_> = queued
                 .iter()
                 .filter(|late| late.state == State::Pending)
-                .map(|delivery| Wake::row(delivery, now))
+                .map(|delivery| Wake::delivery(delivery, now))
                 .collect();
             self.queues.wake_all(&wakes, hops, now).await?;
         }

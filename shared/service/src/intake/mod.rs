@@ -1,4 +1,4 @@
-//! Events coming in: stored once, then turned into rows.
+//! Events coming in: stored once, then turned into deliveries.
 
 mod accept;
 mod fan_out;

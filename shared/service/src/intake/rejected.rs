@@ -8,7 +8,7 @@ use hookledger_core::audit::{Action, AuditEntry};
 use hookledger_core::event::envelope;
 use hookledger_core::event::rejected::{self, Rejected, RejectedPart};
 use hookledger_core::id::{RejectedId, Uid};
-use hookledger_store::{Key, Shelf, StoreError, Stored, Write};
+use hookledger_store::{Key, Partition, StoreError, Stored, Write};
 use hookledger_wire::overview::Count;
 use hookledger_wire::problem::Problem;
 use hookledger_wire::queries::Paging;
@@ -35,14 +35,14 @@ impl Service {
         let part = |(index, text)| Write::insert_with(&RejectedPart { of: id, index, expires_at }, text);
         // The head is what lists show, so it goes last.
         for writes in [parts.into_iter().enumerate().map(part).collect(), vec![Write::insert(&head)]] {
-            self.store.write_blind(&writes).await.into_iter().try_for_each(|written| written.map(drop))?;
+            self.store.write_each(&writes).await.into_iter().try_for_each(|written| written.map(drop))?;
         }
         Ok(())
     }
 
     pub async fn list_rejected(&self, _: &Grant<Operate>, paging: &Paging) -> Result<List<RejectedView>> {
         let (limit, window) = (paging.limit()?, self.retained(None, None)?.after(paging.position()?));
-        let page = self.store.page(&Shelf::all(Shelf::rejected), window, limit).await?;
+        let page = self.store.page(&Partition::all(Partition::rejected), window, limit).await?;
         let mut heads = self.readable::<Rejected>(page.keys()).await?;
         let mut bytes = 0;
         let fitting = heads.iter().take_while(|head| {
@@ -57,7 +57,8 @@ impl Service {
     }
 
     pub async fn count_rejected(&self, _: &Grant<Operate>) -> Result<Count> {
-        let page = self.store.page(&Shelf::all(Shelf::rejected), self.retained(None, None)?, Count::MAX).await?;
+        let page =
+            self.store.page(&Partition::all(Partition::rejected), self.retained(None, None)?, Count::MAX).await?;
         Ok(Count { count: self.readable::<Rejected>(page.keys()).await?.len(), more: page.cursor.is_some() })
     }
 

@@ -16,7 +16,7 @@ use hookledger_core::job::{DEFAULT_RATE, Job, JobKind, MAX_RATE, Plan, StopReaso
 use hookledger_core::time::SECOND;
 use hookledger_core::webhook::Webhook;
 use hookledger_queue::Wake;
-use hookledger_store::{MAX_ROUNDS, Shelf, StoreError, Stored, Window, Write, pause};
+use hookledger_store::{MAX_ROUNDS, Partition, StoreError, Stored, Window, Write, pause};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::queries::Paging;
 use hookledger_wire::requests::{ReactivateRequest, RecoverRequest};
@@ -72,7 +72,8 @@ impl Service {
         Ok(JobView::of(&job))
     }
 
-    /// Waits a second, for the indexes to show the latest rows. If the message is lost, the next sweep starts the job.
+    /// Waits a second, for the indexes to show the latest deliveries. If the message is lost, the next sweep starts the
+    /// job.
     pub(crate) async fn kick_off(&self, job: &Job, hops: u8) {
         let now = self.now();
         reported(self.queues.wake(&[Wake::job(job, job.next_send_at().max(now + SECOND))], hops, now).await.remove(0));
@@ -84,7 +85,7 @@ impl Service {
 
     pub async fn list_jobs(&self, _: &Grant<Operate>, paging: &Paging) -> Result<List<JobView>> {
         let limit = paging.limit()?;
-        let page = self.store.page(&[Shelf::jobs()], Window::ALL.after(paging.position()?), limit).await?;
+        let page = self.store.page(&[Partition::jobs()], Window::ALL.after(paging.position()?), limit).await?;
         Ok(self.fill(page, limit, |_: &Job| true).await?.map(|job| JobView::of(&job)))
     }
 

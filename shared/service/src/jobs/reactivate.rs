@@ -9,7 +9,7 @@ use hookledger_core::id::{JobId, Uid, WebhookId};
 use hookledger_core::job::{Counts, Job, JobKind, Plan};
 use hookledger_core::time::Time;
 use hookledger_core::webhook::{DisabledReason, Webhook};
-use hookledger_store::{Shelf, Stored, Write};
+use hookledger_store::{Partition, Stored, Write};
 
 const WEBHOOKS_PER_PAGE: usize = 25;
 
@@ -28,7 +28,7 @@ fn reason_to_skip(webhook: &Webhook, since: Time) -> Option<&'static str> {
 
 impl Service {
     pub(super) async fn next_to_reactivate(&self, job: &Job) -> Result<Next> {
-        self.next_in_index(job, &[Shelf::disabled(DisabledReason::ConsecutiveFailures)], WEBHOOKS_PER_PAGE).await
+        self.next_in_index(job, &[Partition::disabled(DisabledReason::ConsecutiveFailures)], WEBHOOKS_PER_PAGE).await
     }
 
     pub(super) async fn recoveries_of(&self, reactivation: &Job, webhooks: &[Uid]) -> Result<Vec<Stored<Job>>> {
@@ -82,7 +82,7 @@ impl Service {
         let webhook = self.change_webhook(id, activate).await?;
         if let Some(child) = started {
             self.kick_off(&child, hops).await;
-            reported(self.announce_switches(webhook, hops).await);
+            reported(self.announce_status_changes(webhook, hops).await);
         }
         Ok(skipped)
     }

@@ -6,7 +6,7 @@ use hookledger_core::job::{Job, MAX_PAGE};
 use hookledger_core::webhook::Webhook;
 use hookledger_core::webhook::rate_limit::Limiter;
 use hookledger_queue::Wake;
-use hookledger_store::{Key, Shelf};
+use hookledger_store::{Key, Partition};
 
 impl Service {
     pub(super) async fn next_to_release(&self, job: &Job, webhook: &Webhook) -> Result<Next> {
@@ -16,16 +16,25 @@ impl Service {
         if job.cursor.is_none()
             && let Some(limiter) = self.store.get_all([Key::limiter(webhook.id)]).await?.pop()
         {
-            self.store.update(limiter, Limiter::clear_line).await?;
+            self.store.update(limiter, Limiter::clear_queue).await?;
         }
-        let lanes = |shelf| Shelf::lanes(webhook.id, webhook.lanes, shelf);
-        self.next_in_index(job, &lanes(Shelf::waiting).chain(lanes(Shelf::failing)).collect::<Vec<_>>(), MAX_PAGE).await
+        let shards = |partition| Partition::shards(webhook.id, webhook.shards, partition);
+        self.next_in_index(
+            job,
+            &shards(Partition::waiting).chain(shards(Partition::failing)).collect::<Vec<_>>(),
+            MAX_PAGE,
+        )
+        .await
     }
 
-    /// A sender gives each delivery a new turn, or sends it, since its old turn was under another limit.
+    /// A sender gives each delivery a new slot, or sends it, since its old slot was under another limit.
     pub(super) async fn release_page(&self, job: &Job, hops: u8) -> Result<()> {
-        let (rows, now) = (self.deliveries(&job.page).await?, self.now());
-        let wakes: Vec<_> = rows.iter().filter(|row| row.turn.is_some()).map(|row| Wake::row(row, now)).collect();
+        let (deliveries, now) = (self.load_deliveries(&job.page).await?, self.now());
+        let wakes: Vec<_> = deliveries
+            .iter()
+            .filter(|delivery| delivery.slot.is_some())
+            .map(|delivery| Wake::delivery(delivery, now))
+            .collect();
         Ok(self.queues.wake_all(&wakes, hops, now).await?)
     }
 }

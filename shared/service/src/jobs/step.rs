@@ -5,13 +5,13 @@ use crate::batch::Batch;
 use crate::{Invocation, Received, Redeliver, Result, Service};
 use futures::future::join_all;
 use hookledger_core::attempt::ErrorClass;
-use hookledger_core::delivery::Dispatch;
-use hookledger_core::id::{DispatchId, JobId, Uid};
-use hookledger_core::job::{Counts, HORIZON, Job, JobKind, JobPage, Outlook, Selection, StopReason};
+use hookledger_core::delivery::Delivery;
+use hookledger_core::id::{DeliveryId, JobId, Uid};
+use hookledger_core::job::{Counts, Finished, HORIZON, Job, JobKind, JobPage, Outlook, Selection, StopReason};
 use hookledger_core::time::{SECOND, Time};
 use hookledger_core::webhook::Webhook;
 use hookledger_queue::{Subject, Wake};
-use hookledger_store::{Key, Shelf, Stored, Window, Write};
+use hookledger_store::{Key, Partition, Stored, Window, Write};
 use std::time::Duration;
 
 const TIME_FOR_A_PAGE: Duration = Duration::from_secs(20);
@@ -87,9 +87,9 @@ impl Service {
 
         if job.is_running() || job.awaits_results() {
             self.wake_job(job, Some(generation), wait, step.hops).await?;
-        } else if job.owes_announcement {
+        } else if !job.outbox.is_empty() {
             self.announce(vec![Announcement::of_job(&job)], step.hops).await?;
-            self.save(job, |job| std::mem::take(&mut job.owes_announcement)).await?;
+            self.save(job, |job| job.outbox.remove(&[Finished])).await?;
         }
         Ok(())
     }
@@ -105,8 +105,8 @@ impl Service {
     }
 
     /// The next entries of an index, all of them, oldest first.
-    pub(super) async fn next_in_index(&self, job: &Job, shelves: &[Shelf], limit: usize) -> Result<Next> {
-        let page = self.store.page(shelves, Window::ALL.oldest_first().after(job.cursor), limit).await?;
+    pub(super) async fn next_in_index(&self, job: &Job, partitions: &[Partition], limit: usize) -> Result<Next> {
+        let page = self.store.page(partitions, Window::ALL.oldest_first().after(job.cursor), limit).await?;
         let ids: Vec<_> = page.entries.iter().map(|entry| entry.order).collect();
         Ok(match ids.last() {
             Some(last) => Next::Page(Selection { cursor: Some(*last), ids, counts: Counts::default() }),
@@ -156,7 +156,10 @@ impl Service {
                 JobKind::Reactivate => {
                     Counts::of_recoveries(self.recoveries_of(&job, &ids).await?.iter().map(|job| &job.value))
                 }
-                _ => Counts::of_deliveries(job.id, self.deliveries(&ids).await?.iter().map(|row| &row.value)),
+                _ => Counts::of_deliveries(
+                    job.id,
+                    self.load_deliveries(&ids).await?.iter().map(|delivery| &delivery.value),
+                ),
             };
             let Some(counts) = counts else { break };
             job = self.save(job, |job| job.count_page(number, &counts)).await?;
@@ -187,7 +190,7 @@ impl Service {
         Ok(self.store.update(job, update).await?)
     }
 
-    pub(super) async fn deliveries(&self, ids: &[Uid]) -> Result<Vec<Stored<Dispatch>>> {
-        Ok(self.store.get_all(ids.iter().copied().map(DispatchId).collect::<Vec<_>>()).await?)
+    pub(super) async fn load_deliveries(&self, ids: &[Uid]) -> Result<Vec<Stored<Delivery>>> {
+        Ok(self.store.get_all(ids.iter().copied().map(DeliveryId).collect::<Vec<_>>()).await?)
     }
 }

@@ -1,4 +1,4 @@
-//! Which index partitions hold the rows that a list wants, and one page of their entries.
+//! Which index partitions hold the deliveries that a list wants, and one page of their entries.
 
 use super::scan::Stretch;
 use crate::error::reported;
@@ -8,8 +8,8 @@ use hookledger_core::advice::WebhookLookup;
 use hookledger_core::attempt::DeliveryStatus;
 use hookledger_core::id::{Uid, WebhookId};
 use hookledger_core::time::{MINUTE, Time};
-use hookledger_core::webhook::MAX_LANES;
-use hookledger_store::{Page, Shelf, Window};
+use hookledger_core::webhook::MAX_SHARDS;
+use hookledger_store::{Page, Partition, Window};
 use hookledger_wire::problem::Problem;
 use std::cmp::Reverse;
 use std::time::Duration;
@@ -20,110 +20,111 @@ const DELETIONS_PER_ROUND: usize = 100;
 /// After querying this many deleted webhooks, a page ends early.
 const MAX_DELETED_PER_PAGE: usize = 1000;
 
-/// The kind of rows that a list is confined to.
-pub(super) enum RowKind {
+/// The kind of deliveries that a list is confined to.
+pub(super) enum Subset {
     Any,
     /// Those whose latest result is a failure, in these statuses.
     Failing(Vec<DeliveryStatus>),
     Missed,
 }
 
-/// Whose rows a list reads.
+/// Whose deliveries a list reads.
 pub(super) enum Source<'a> {
     Everyone,
-    Webhook(Vec<Shelf>),
+    Webhook(Vec<Partition>),
     /// `live` leaves out the merchant's deleted webhooks.
     Merchant {
         id: &'a str,
-        live: Vec<Shelf>,
+        live: Vec<Partition>,
     },
 }
 
-impl RowKind {
-    fn shelves_of(&self, webhook: WebhookId, lanes: u8) -> impl Iterator<Item = Shelf> + use<> {
-        let shelf = match self {
-            Self::Any => Shelf::rows,
-            Self::Failing(_) => Shelf::failing,
-            Self::Missed => Shelf::missed,
+impl Subset {
+    fn partitions_of(&self, webhook: WebhookId, shards: u8) -> impl Iterator<Item = Partition> + use<> {
+        let partition = match self {
+            Self::Any => Partition::deliveries,
+            Self::Failing(_) => Partition::failing,
+            Self::Missed => Partition::missed,
         };
-        Shelf::lanes(webhook, lanes, shelf)
+        Partition::shards(webhook, shards, partition)
     }
 }
 
-fn lanes_of(webhook: WebhookLookup) -> u8 {
+fn shards_of(webhook: WebhookLookup) -> u8 {
     match webhook {
-        WebhookLookup::Found(webhook) => webhook.lanes,
-        WebhookLookup::Unreadable => MAX_LANES,
+        WebhookLookup::Found(webhook) => webhook.shards,
+        WebhookLookup::Unreadable => MAX_SHARDS,
         WebhookLookup::Gone => 0,
     }
 }
 
 impl Service {
-    /// The narrowest source that holds every row of the webhook or merchant.
+    /// The narrowest source that holds every delivery of the webhook or merchant.
     pub(super) async fn source<'a>(
         &self,
         actor: &Actor,
         webhook_id: Option<WebhookId>,
         merchant_id: Option<&'a str>,
-        kind: &RowKind,
+        kind: &Subset,
     ) -> Result<Source<'a>> {
         if let Some(id) = webhook_id {
             let webhooks = self.look_up_webhooks([id].into()).await?;
             if actor.role.is_merchant() && !self.sees_webhook(actor, id, webhooks.get(id)).await? {
                 return Err(Problem::not_found("webhook").into());
             }
-            return Ok(Source::Webhook(kind.shelves_of(id, lanes_of(webhooks.get(id))).collect()));
+            return Ok(Source::Webhook(kind.partitions_of(id, shards_of(webhooks.get(id))).collect()));
         }
         let Some(id) = merchant_id else { return Ok(Source::Everyone) };
-        // Without the merchant's item, its rows can still be picked out of everyone's.
+        // Without the merchant's item, its deliveries can still be picked out of everyone's.
         let Some(webhooks) = reported(self.webhooks_of(id).await) else { return Ok(Source::Everyone) };
         let live = webhooks.iter().flat_map(|webhook| {
-            kind.shelves_of(webhook.id, if webhook.is_unreadable() { MAX_LANES } else { webhook.lanes })
+            kind.partitions_of(webhook.id, if webhook.is_unreadable() { MAX_SHARDS } else { webhook.shards })
         });
         Ok(Source::Merchant { id, live: live.collect() })
     }
 
-    pub(super) async fn candidates(&self, source: &Source<'_>, kind: &RowKind, stretch: &Stretch) -> Result<Page> {
+    pub(super) async fn candidates(&self, source: &Source<'_>, kind: &Subset, stretch: &Stretch) -> Result<Page> {
         let Stretch { window, length } = *stretch;
-        let shelves = match (source, kind) {
-            (Source::Everyone, RowKind::Any) => return Ok(self.store.all_rows(window, length).await?),
-            (Source::Everyone, RowKind::Missed) => &Shelf::all(Shelf::all_missed),
-            (Source::Everyone, RowKind::Failing(statuses)) => {
-                &statuses.iter().flat_map(|status| Shelf::all(|shard| Shelf::trouble(*status, shard))).collect()
+        let partitions = match (source, kind) {
+            (Source::Everyone, Subset::Any) => return Ok(self.store.all_deliveries(window, length).await?),
+            (Source::Everyone, Subset::Missed) => &Partition::all(Partition::all_missed),
+            (Source::Everyone, Subset::Failing(statuses)) => {
+                &statuses.iter().flat_map(|status| Partition::all(|shard| Partition::trouble(*status, shard))).collect()
             }
-            (Source::Webhook(shelves) | Source::Merchant { live: shelves, .. }, _) => shelves,
+            (Source::Webhook(partitions) | Source::Merchant { live: partitions, .. }, _) => partitions,
         };
-        let page = self.store.page(shelves, window, length).await?;
+        let page = self.store.page(partitions, window, length).await?;
         match source {
             Source::Merchant { id, .. } => self.with_deleted_webhooks(page, id, kind, stretch).await,
             _ => Ok(page),
         }
     }
 
-    /// Merges in the rows of the merchant's deleted webhooks, latest deletion first, until the page is newer than
+    /// Merges in the deliveries of the merchant's deleted webhooks, latest deletion first, until the page is newer than
     /// the next deletion.
     async fn with_deleted_webhooks(
         &self,
         mut page: Page,
         merchant_id: &str,
-        kind: &RowKind,
+        kind: &Subset,
         stretch: &Stretch,
     ) -> Result<Page> {
         let Stretch { window, length } = *stretch;
-        let (shelf, mut cursor, mut queried) = ([Shelf::deleted_webhooks(merchant_id)], None, 0);
+        let (partition, mut cursor, mut queried) = ([Partition::deleted_webhooks(merchant_id)], None, 0);
         loop {
             let oldest_wanted = page.cursor.unwrap_or(window.first).time();
             let unread = Window::during(oldest_wanted - DELETION_SLACK, Time::MAX).after(cursor);
-            let deletions = self.store.page(&shelf, unread, DELETIONS_PER_ROUND).await?;
+            let deletions = self.store.page(&partition, unread, DELETIONS_PER_ROUND).await?;
             let ids = deletions.entries.iter().filter_map(|entry| entry.key.id::<WebhookId>());
             let ids: Vec<_> = ids.filter(|id| id.0.time() <= window.last.time() + DELETION_SLACK).collect();
             let webhooks = self.look_up_webhooks(ids.iter().copied().collect()).await?;
-            let shelves: Vec<_> = ids.iter().flat_map(|id| kind.shelves_of(*id, lanes_of(webhooks.get(*id)))).collect();
-            page = merge(page, self.store.page(&shelves, window, length).await?, length);
+            let partitions: Vec<_> =
+                ids.iter().flat_map(|id| kind.partitions_of(*id, shards_of(webhooks.get(*id)))).collect();
+            page = merge(page, self.store.page(&partitions, window, length).await?, length);
 
             let Some(last_read) = deletions.cursor else { return Ok(page) };
             (cursor, queried) = (Some(last_read), queried + ids.len());
-            // No webhook that is still unread has a row from here on.
+            // No webhook that is still unread has a delivery from here on.
             let complete_from = Uid::last_at(last_read.time() + DELETION_SLACK).next();
             if queried >= MAX_DELETED_PER_PAGE && complete_from <= window.last {
                 page.entries.retain(|entry| entry.order >= complete_from);

@@ -1,18 +1,18 @@
 //! Counts of the ledger as it stands. Each is made by reading its list, so the two agree.
 
-use super::rows::Selection;
+use super::deliveries::Selection;
 use super::scan::USUAL_DEPTH;
 use crate::{Result, Service};
 use hookledger_core::access::{Actor, Grant, ViewSafe};
 use hookledger_core::attempt::DeliveryStatus;
 use hookledger_wire::overview::{Count, Unresolved};
-use hookledger_wire::queries::{AnyStatus, Flag, Owner, Paging, RowFilter};
+use hookledger_wire::queries::{AnyStatus, DeliveryFilter, Flag, Owner, Paging};
 
 impl Service {
     pub async fn unresolved(&self, by: &Grant<ViewSafe>, owner: &Owner) -> Result<Unresolved> {
         let count = async |status| {
             let status = Some(AnyStatus::Delivery(status));
-            self.count_deliveries(by, &RowFilter { status, unresolved: Some(Flag::True), ..owner.into() }).await
+            self.count_deliveries(by, &DeliveryFilter { status, unresolved: Some(Flag::True), ..owner.into() }).await
         };
         let (retry_scheduled, failed, undeliverable, missed) = futures::try_join!(
             count(DeliveryStatus::RetryScheduled),
@@ -23,7 +23,7 @@ impl Service {
         Ok(Unresolved { retry_scheduled, failed, undeliverable, missed })
     }
 
-    pub async fn count_deliveries(&self, by: &Grant<ViewSafe>, filter: &RowFilter) -> Result<Count> {
+    pub async fn count_deliveries(&self, by: &Grant<ViewSafe>, filter: &DeliveryFilter) -> Result<Count> {
         self.count(by, &Selection::deliveries(filter)).await
     }
 
@@ -32,7 +32,8 @@ impl Service {
     }
 
     async fn count(&self, actor: &Actor, selection: &Selection) -> Result<Count> {
-        let rows = Box::pin(self.rows(actor, selection, &Paging::first(Count::MAX), USUAL_DEPTH)).await?;
-        Ok(Count { count: rows.data.len(), more: rows.next_cursor.is_some() })
+        let deliveries =
+            Box::pin(self.page_of_deliveries(actor, selection, &Paging::first(Count::MAX), USUAL_DEPTH)).await?;
+        Ok(Count { count: deliveries.data.len(), more: deliveries.next_cursor.is_some() })
     }
 }

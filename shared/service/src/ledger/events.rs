@@ -4,10 +4,10 @@ use super::merchant_in_view;
 use crate::error::reported;
 use crate::{Result, Service};
 use hookledger_core::access::{Actor, Grant, ViewPayload};
-use hookledger_core::delivery::Dispatch;
+use hookledger_core::delivery::Delivery;
 use hookledger_core::digest::fingerprint;
 use hookledger_core::event::{Event, EventKey, Route, Target};
-use hookledger_core::id::{DispatchId, WebhookId};
+use hookledger_core::id::{DeliveryId, WebhookId};
 use hookledger_store::StoreError;
 use hookledger_wire::merchant_views::WebhookLabel;
 use hookledger_wire::problem::Problem;
@@ -38,8 +38,8 @@ impl Service {
         }
     }
 
-    pub async fn event_of_delivery(&self, by: &Grant<ViewPayload>, id: DispatchId) -> Result<EventView> {
-        self.event_view(by, self.visible_row(by, id).await?.event.key()).await
+    pub async fn event_of_delivery(&self, by: &Grant<ViewPayload>, id: DeliveryId) -> Result<EventView> {
+        self.event_view(by, self.visible_delivery(by, id).await?.event.key()).await
     }
 
     /// Ids are the publisher's own text, so the id as typed is tried before the id trimmed.
@@ -86,7 +86,7 @@ impl Service {
         let webhooks = self.look_up_webhooks(reasons.iter().map(|(id, _)| *id).collect()).await?;
         let routing = |(id, reason): (_, Option<_>)| Routing {
             webhook: WebhookLabel::of(id, webhooks.get(id), reader),
-            dispatch_id: reason.is_none().then(|| event.dispatch_id(id)),
+            dispatch_id: reason.is_none().then(|| event.delivery_id(id)),
             reason,
         };
         Ok(reasons.into_iter().map(routing).collect())
@@ -95,12 +95,15 @@ impl Service {
     /// For each target, why it has no delivery, if it has none.
     async fn reasons_of_targets(&self, event: &Event) -> Result<Vec<(WebhookId, Option<NotRouted>)>> {
         let missed = event.routed(Route::Missed).chain(event.routed(Route::Undecided));
-        let missed: Vec<_> = missed.map(|target| event.dispatch_id(target.webhook)).collect();
-        let markers = self.readable::<Dispatch>(missed).await?;
-        let reason = |target: &Target| match (target.route, markers.iter().find(|row| row.webhook == target.webhook)) {
+        let missed: Vec<_> = missed.map(|target| event.delivery_id(target.webhook)).collect();
+        let markers = self.readable::<Delivery>(missed).await?;
+        let reason = |target: &Target| match (
+            target.route,
+            markers.iter().find(|delivery| delivery.webhook == target.webhook),
+        ) {
             (Route::Send, _) => None,
             (Route::Filtered, _) => Some(NotRouted::Filtered),
-            (_, Some(row)) if !row.is_marker() => None,
+            (_, Some(delivery)) if !delivery.is_marker() => None,
             (_, Some(marker)) if marker.unwanted => Some(NotRouted::Filtered),
             (Route::Missed, _) => Some(NotRouted::WebhookDisabled),
             (Route::Undecided, _) => Some(NotRouted::Undecided),

@@ -1,8 +1,8 @@
-//! Whether the service can reach the outside, judged from a sample of the newest rows.
+//! Whether the service can reach the outside, judged from a sample of the newest deliveries.
 
 use crate::{Result, Service};
 use hookledger_core::access::{Grant, View};
-use hookledger_core::delivery::Dispatch;
+use hookledger_core::delivery::Delivery;
 use hookledger_core::time::Time;
 use hookledger_core::webhook::endpoint;
 use hookledger_queue::Queue;
@@ -10,7 +10,7 @@ use hookledger_store::Window;
 use hookledger_wire::overview::{Components, Health, HealthStatus, WebhookOut};
 use std::{collections::HashMap, time::Duration};
 
-const SAMPLE_ROWS: usize = 200;
+const SAMPLE_SIZE: usize = 200;
 const SAMPLE_AGE: Duration = Duration::from_secs(15 * 60);
 const MIN_UNREACHABLE_HOSTS: usize = 3;
 /// Anyone may ask for the status, so its answer is reused for this long.
@@ -66,9 +66,9 @@ impl Service {
     /// Each host counts once, by its latest attempt, so one busy dead endpoint cannot tip it.
     async fn reach(&self) -> Result<Reach> {
         let now = self.now();
-        let page = self.store.all_rows(Window::during(now - SAMPLE_AGE, now), SAMPLE_ROWS).await?;
-        let rows = self.store.get_all::<Dispatch>(page.keys()).await?;
-        let mut attempts: Vec<_> = rows.iter().filter_map(|row| row.history.last()).collect();
+        let page = self.store.all_deliveries(Window::during(now - SAMPLE_AGE, now), SAMPLE_SIZE).await?;
+        let deliveries = self.store.get_all::<Delivery>(page.keys()).await?;
+        let mut attempts: Vec<_> = deliveries.iter().filter_map(|delivery| delivery.history.last()).collect();
         attempts.sort_by_key(|attempt| attempt.ended_at());
         let hosts: HashMap<_, _> =
             attempts.iter().map(|attempt| (endpoint::site(&attempt.url), attempt.outcome)).collect();

@@ -1,14 +1,14 @@
-//! Reading the ledger, and acting on its rows.
+//! Reading the ledger, and acting on its deliveries.
 
 mod audit;
 mod candidates;
 mod counts;
+mod deliveries;
 mod events;
 mod health;
 mod lookup;
 mod paging;
 mod replay;
-mod rows;
 mod scan;
 mod search;
 mod summary;

@@ -6,9 +6,9 @@ use crate::{Result, Service};
 use hookledger_core::access::{Actor, Approve, Grant, Operate};
 use hookledger_core::advice::WebhookLookup;
 use hookledger_core::audit::{Action, AuditEntry};
-use hookledger_core::delivery::Dispatch;
+use hookledger_core::delivery::Delivery;
 use hookledger_core::delivery::replay::{Refusal, Replay};
-use hookledger_core::id::{ApprovalId, DispatchId};
+use hookledger_core::id::{ApprovalId, DeliveryId};
 use hookledger_core::time::Time;
 use hookledger_core::webhook::Webhook;
 use hookledger_queue::Wake;
@@ -18,7 +18,7 @@ use hookledger_wire::requests::{ApprovalRequest, ReplayRequest};
 use hookledger_wire::views::{Approval, DispatchView, ReplayOutlook};
 
 impl Service {
-    pub async fn replay(&self, by: &Grant<Operate>, id: DispatchId, request: ReplayRequest) -> Result<DispatchView> {
+    pub async fn replay(&self, by: &Grant<Operate>, id: DeliveryId, request: ReplayRequest) -> Result<DispatchView> {
         let replay = Replay {
             reason: request.reason.unwrap_or_default(),
             note: note("note", request.note.as_deref())?,
@@ -29,37 +29,37 @@ impl Service {
             approval_id: request.approval_id,
             job_id: None,
         };
-        let row = self.row_to_act_on(by, id).await?;
-        let webhooks = self.look_up_webhooks([row.webhook].into()).await?;
-        let webhook = webhooks.get(row.webhook);
-        let replayed = self.replay_row(row, &replay, by, webhook.found()).await?;
-        let row = replayed.map_err(|refusal| explained(refusal, webhook))?;
-        // The row is under the sweeper's watch, so a lost wake-up only makes it late.
+        let delivery = self.delivery_to_act_on(by, id).await?;
+        let webhooks = self.look_up_webhooks([delivery.webhook].into()).await?;
+        let webhook = webhooks.get(delivery.webhook);
+        let replayed = self.queue_replay(delivery, &replay, by, webhook.found()).await?;
+        let delivery = replayed.map_err(|refusal| explained(refusal, webhook))?;
+        // The delivery is under the sweeper's watch, so a lost wake-up only makes it late.
         let now = self.now();
-        reported(self.queues.wake(&[Wake::row(&row, now)], 0, now).await.remove(0));
-        Ok(DispatchView::of(&row, webhook, now))
+        reported(self.queues.wake(&[Wake::delivery(&delivery, now)], 0, now).await.remove(0));
+        Ok(DispatchView::of(&delivery, webhook, now))
     }
 
-    /// Queues the row and audits that, atomically. The caller wakes it.
-    pub(crate) async fn replay_row(
+    /// Queues the delivery and audits that, atomically. The caller wakes it.
+    pub(crate) async fn queue_replay(
         &self,
-        mut old: Stored<Dispatch>,
+        mut old: Stored<Delivery>,
         replay: &Replay,
         actor: &Actor,
         webhook: Option<&Webhook>,
-    ) -> Result<std::result::Result<Dispatch, Refusal>> {
+    ) -> Result<std::result::Result<Delivery, Refusal>> {
         let replays = old.manual.replays;
         for round in 0..MAX_ROUNDS {
-            let mut row = old.value.clone();
-            let entry = match row.replay(replay, actor, webhook, self.now()) {
+            let mut delivery = old.value.clone();
+            let entry = match delivery.replay(replay, actor, webhook, self.now()) {
                 Ok(entry) => entry,
                 Err(refusal) => return Ok(Err(refusal)),
             };
-            if self.store.transact(&[Write::insert(&entry), Write::replace(&old, &row)]).await? {
-                return Ok(Ok(row));
+            if self.store.transact(&[Write::insert(&entry), Write::replace(&old, &delivery)]).await? {
+                return Ok(Ok(delivery));
             }
             pause(round).await;
-            old = self.store.get(row.id).await?.ok_or(StoreError::Contended)?;
+            old = self.store.get(delivery.id).await?.ok_or(StoreError::Contended)?;
             // Someone else's replay won, and may even have ended already.
             if old.manual.replays != replays {
                 return Ok(Err(Refusal::InProgress));
@@ -68,48 +68,50 @@ impl Service {
         Err(StoreError::Contended.into())
     }
 
-    pub async fn replay_outlook(&self, by: &Grant<Operate>, id: DispatchId) -> Result<ReplayOutlook> {
-        let row = self.row_to_act_on(by, id).await?;
-        let webhooks = self.look_up_webhooks([row.webhook].into()).await?;
-        let (webhook, now) = (webhooks.get(row.webhook), self.now());
+    pub async fn replay_outlook(&self, by: &Grant<Operate>, id: DeliveryId) -> Result<ReplayOutlook> {
+        let delivery = self.delivery_to_act_on(by, id).await?;
+        let webhooks = self.look_up_webhooks([delivery.webhook].into()).await?;
+        let (webhook, now) = (webhooks.get(delivery.webhook), self.now());
         Ok(ReplayOutlook {
-            replays_left: row.replays_left(now),
-            refusal: row.refusal(&Replay::default(), webhook.found(), now).map(|refusal| explained(refusal, webhook)),
-            needs_confirm_duplicate: row.delivered_at.is_some(),
-            needs_confirm_early: row.replay_is_early(now),
-            approval_ids: row.open_approvals(now).collect(),
+            replays_left: delivery.replays_left(now),
+            refusal: delivery
+                .refusal(&Replay::default(), webhook.found(), now)
+                .map(|refusal| explained(refusal, webhook)),
+            needs_confirm_duplicate: delivery.delivered_at.is_some(),
+            needs_confirm_early: delivery.replay_is_early(now),
+            approval_ids: delivery.open_approvals(now).collect(),
         })
     }
 
-    pub async fn approve(&self, by: &Grant<Approve>, id: DispatchId, request: ApprovalRequest) -> Result<Approval> {
+    pub async fn approve(&self, by: &Grant<Approve>, id: DeliveryId, request: ApprovalRequest) -> Result<Approval> {
         let reason = note("reason", Some(&request.reason))?
             .ok_or(Problem::invalid("reason", "must say in words why this is approved"))?;
         let incident_id = note("incident_id", request.incident_id.as_ref().map(|id| id.0.as_str()))?;
         for round in 0..MAX_ROUNDS {
             pause(round).await;
-            let (old, now) = (self.row_to_act_on(by, id).await?, self.now());
-            let (mut row, approval) = (old.value.clone(), ApprovalId::new(now));
-            row.approve(approval, now);
+            let (old, now) = (self.delivery_to_act_on(by, id).await?, self.now());
+            let (mut delivery, approval) = (old.value.clone(), ApprovalId::new(now));
+            delivery.approve(approval, now);
             let entry = AuditEntry {
                 approval_id: Some(approval),
                 reason: Some(reason.clone()),
                 incident_id: incident_id.clone(),
-                ..AuditEntry::about_row(Action::RetryApproved, by, &row, now)
+                ..AuditEntry::about_delivery(Action::RetryApproved, by, &delivery, now)
             };
-            if self.store.transact(&[Write::insert(&entry), Write::replace(&old, &row)]).await? {
+            if self.store.transact(&[Write::insert(&entry), Write::replace(&old, &delivery)]).await? {
                 return Ok(Approval::of(&entry, &[]).expect("the entry grants an approval"));
             }
         }
         Err(StoreError::Contended.into())
     }
 
-    /// A row that TTL has deleted still has its time in its id.
-    pub(super) fn is_past_retention(&self, id: DispatchId) -> bool {
+    /// A delivery that TTL has deleted still has its time in its id.
+    pub(super) fn is_past_retention(&self, id: DeliveryId) -> bool {
         id.0.time() > Time::default() && id.0.time() + self.retention <= self.now()
     }
 
-    async fn row_to_act_on(&self, actor: &Actor, id: DispatchId) -> Result<Stored<Dispatch>> {
-        match self.visible_row(actor, id).await {
+    async fn delivery_to_act_on(&self, actor: &Actor, id: DeliveryId) -> Result<Stored<Delivery>> {
+        match self.visible_delivery(actor, id).await {
             Err(crate::Error::Refused(_)) if self.is_past_retention(id) => Err(Refusal::EventExpired.into()),
             found => found,
         }

@@ -2,37 +2,37 @@
 
 mod absence;
 
-use super::rows::Selection;
+use super::deliveries::Selection;
 use super::scan::FULL_DEPTH;
 use crate::error::reported;
 use crate::{Result, Service};
 use absence::Absence;
 use hookledger_core::access::{Grant, View};
 use hookledger_core::advice::WebhookLookup;
-use hookledger_core::delivery::Dispatch;
-use hookledger_core::event::{Event, EventKey, Mention, Route};
-use hookledger_core::id::{DispatchId, Uid, WebhookId};
+use hookledger_core::delivery::Delivery;
+use hookledger_core::event::{Event, EventKey, Route, SearchEntry};
+use hookledger_core::id::{DeliveryId, Uid, WebhookId};
 use hookledger_core::time::Time;
-use hookledger_store::{Key, Shelf, Window};
+use hookledger_store::{Key, Partition, Window};
 use hookledger_wire::problem::Problem;
-use hookledger_wire::queries::{Paging, RowFilter, SearchQuery, WebhookFilter};
+use hookledger_wire::queries::{DeliveryFilter, Paging, SearchQuery, WebhookFilter};
 use hookledger_wire::views::{EventSummary, List, SearchHit, SearchOutcome, SearchResult, WebhookView};
 
 /// How many expired events with the term are looked through for one of the merchant's.
-const EXPIRED_MENTIONS: usize = 20;
+const EXPIRED_ENTRIES: usize = 20;
 
 /// What one reading of the term led to.
 struct Finding {
-    rows: List<Dispatch>,
+    deliveries: List<Delivery>,
     events: Vec<EventSummary>,
     webhooks: Vec<WebhookView>,
-    /// What to say if `rows` holds no delivery.
+    /// What to say if `deliveries` holds no delivery.
     otherwise: Absence,
 }
 
 impl Finding {
     fn nothing(otherwise: Absence) -> Self {
-        Self { rows: List::whole(Vec::new()), events: Vec::new(), webhooks: Vec::new(), otherwise }
+        Self { deliveries: List::whole(Vec::new()), events: Vec::new(), webhooks: Vec::new(), otherwise }
     }
 }
 
@@ -43,12 +43,13 @@ impl Service {
         }
         paging.limit()?;
         let merchant_id = query.merchant_id.as_deref().map(str::trim);
-        let Finding { mut rows, events, webhooks, otherwise } = self.find(by, &query.q, merchant_id, paging).await?;
+        let Finding { mut deliveries, events, webhooks, otherwise } =
+            self.find(by, &query.q, merchant_id, paging).await?;
         let now = self.now();
-        rows.data.retain(|row| !row.is_marker() && !row.is_expired(now));
-        let is_whole = paging.cursor.is_none() && rows.next_cursor.is_none();
-        let absence = rows.data.is_empty().then_some(if is_whole { otherwise } else { Absence::NoneOnThisPage });
-        let hits = self.views(rows, |row, webhook| SearchHit::of(row, webhook, now)).await?;
+        deliveries.data.retain(|delivery| !delivery.is_marker() && !delivery.is_expired(now));
+        let is_whole = paging.cursor.is_none() && deliveries.next_cursor.is_none();
+        let absence = deliveries.data.is_empty().then_some(if is_whole { otherwise } else { Absence::NoneOnThisPage });
+        let hits = self.views(deliveries, |delivery, webhook| SearchHit::of(delivery, webhook, now)).await?;
         Ok(SearchResult {
             data: hits.data,
             next_cursor: hits.next_cursor,
@@ -74,7 +75,7 @@ impl Service {
         if is_merchant && matches!(paging.position(), Ok(Some(_))) {
             return self.find_merchant(by, trimmed, paging).await;
         }
-        let of_events = self.rows_of_events(term, merchant_id, paging).await?;
+        let of_events = self.deliveries_of_events(term, merchant_id, paging).await?;
         if !is_merchant || paging.cursor.is_some() {
             return Ok(of_events);
         }
@@ -88,23 +89,23 @@ impl Service {
 
     /// By a delivery's id, or the id of one of its attempts.
     async fn find_delivery(&self, term: &str, merchant_id: Option<&str>) -> Result<Option<Finding>> {
-        let of_attempt = || term.to_lowercase().strip_prefix("att_")?.split('_').next()?.parse().ok().map(DispatchId);
+        let of_attempt = || term.to_lowercase().strip_prefix("att_")?.split('_').next()?.parse().ok().map(DeliveryId);
         let Some(id) = term.parse().ok().or_else(of_attempt) else { return Ok(None) };
-        let Some(row) = self.readable::<Dispatch>(vec![id]).await?.pop() else {
+        let Some(delivery) = self.readable::<Delivery>(vec![id]).await?.pop() else {
             let absence = self.exists(id).await?.then_some(Absence::Unreadable);
             return Ok(absence.or(self.is_past_retention(id).then_some(Absence::Expired)).map(Finding::nothing));
         };
-        if merchant_id.is_some_and(|id| id != row.event.merchant_id) {
+        if merchant_id.is_some_and(|id| id != delivery.event.merchant_id) {
             return Ok(Some(Finding::nothing(Absence::OtherMerchant)));
         }
-        if row.is_expired(self.now()) {
+        if delivery.is_expired(self.now()) {
             return Ok(Some(Finding::nothing(Absence::Expired)));
         }
         let mut found = Finding::nothing(Absence::EventWithoutDelivery);
-        if row.is_marker() {
-            found.events = self.readable(vec![row.event.key()]).await?.iter().map(EventSummary::of).collect();
+        if delivery.is_marker() {
+            found.events = self.readable(vec![delivery.event.key()]).await?.iter().map(EventSummary::of).collect();
         }
-        found.rows.data.push(row);
+        found.deliveries.data.push(delivery);
         Ok(Some(found))
     }
 
@@ -128,31 +129,34 @@ impl Service {
                 Finding { webhooks: vec![WebhookView::of(webhook, by)], ..Finding::nothing(Absence::IdleWebhook) }
             }
         };
-        let filter =
-            RowFilter { webhook_id: Some(id), merchant_id: merchant_id.map(Into::into), ..RowFilter::default() };
-        found.rows = self.rows(by, &Selection::deliveries(&filter), paging, FULL_DEPTH).await?;
+        let filter = DeliveryFilter {
+            webhook_id: Some(id),
+            merchant_id: merchant_id.map(Into::into),
+            ..DeliveryFilter::default()
+        };
+        found.deliveries = self.page_of_deliveries(by, &Selection::deliveries(&filter), paging, FULL_DEPTH).await?;
         Ok(Some(found))
     }
 
     async fn find_merchant(&self, by: &Grant<View>, id: &str, paging: &Paging) -> Result<Finding> {
         let owned = WebhookFilter { merchant_id: Some(id.into()), ..WebhookFilter::default() };
         let webhooks = reported(self.list_webhooks(&by.grant()?, &owned, &Paging::default()).await);
-        let filter = RowFilter { merchant_id: Some(id.into()), ..RowFilter::default() };
+        let filter = DeliveryFilter { merchant_id: Some(id.into()), ..DeliveryFilter::default() };
         Ok(Finding {
-            rows: self.rows(by, &Selection::deliveries(&filter), paging, FULL_DEPTH).await?,
+            deliveries: self.page_of_deliveries(by, &Selection::deliveries(&filter), paging, FULL_DEPTH).await?,
             webhooks: webhooks.map(|webhooks| webhooks.data).unwrap_or_default(),
             ..Finding::nothing(Absence::IdleMerchant)
         })
     }
 
-    /// The cursor is the last event looked at, and how many of its rows were shown if some are left.
-    async fn rows_of_events(&self, term: &str, merchant_id: Option<&str>, paging: &Paging) -> Result<Finding> {
+    /// The cursor is the last event looked at, and how many of its deliveries were shown if some are left.
+    async fn deliveries_of_events(&self, term: &str, merchant_id: Option<&str>, paging: &Paging) -> Result<Finding> {
         let (limit, resume) = (paging.limit()?, paging.position_within()?);
-        let after = resume.map(|(order, rows_shown)| if rows_shown > 0 { order.next() } else { order });
+        let after = resume.map(|(order, shown_before)| if shown_before > 0 { order.next() } else { order });
         let window = self.retained(None, None)?.after(after);
-        let page = self.store.page(&Shelf::mentions(Mention::term(term)), window, limit).await?;
-        let mentions = self.store.get_all::<Mention>(page.keys()).await?;
-        let keys: Vec<_> = mentions.iter().map(|mention| mention.event).collect();
+        let page = self.store.page(&Partition::search_entries(SearchEntry::term(term)), window, limit).await?;
+        let search_entries = self.store.get_all::<SearchEntry>(page.keys()).await?;
+        let keys: Vec<_> = search_entries.iter().map(|search_entry| search_entry.event).collect();
         let mut events = self.readable::<Event>(keys).await?;
         let some_unreadable = events.len() < page.entries.len();
         if let Some(merchant_id) = merchant_id {
@@ -168,10 +172,10 @@ impl Service {
         let (mut ids, mut shown, mut cursor) = (Vec::new(), Vec::new(), page.cursor.map(|order| (order, 0)));
         for (at, event) in events.iter().enumerate() {
             let order = event.order();
-            let skipped = resume.filter(|(resumed, _)| *resumed == order).map_or(0, |(_, rows_shown)| rows_shown);
+            let skipped = resume.filter(|(resumed, _)| *resumed == order).map_or(0, |(_, shown_before)| shown_before);
             let targets = event.targets.iter().filter(|target| target.route != Route::Filtered).skip(skipped);
             let (room, before) = (limit - ids.len(), ids.len());
-            ids.extend(targets.map(|target| event.dispatch_id(target.webhook)));
+            ids.extend(targets.map(|target| event.delivery_id(target.webhook)));
             shown.push(EventSummary::of(event));
             if ids.len() - before > room {
                 cursor = Some((order, skipped + room));
@@ -183,21 +187,23 @@ impl Service {
             }
         }
         ids.truncate(limit);
-        let mut rows = List::page(self.readable(ids).await?, limit, cursor.map(|(order, _)| order));
-        rows.next_cursor = cursor.map(|(order, rows_shown)| format!("{order}.{rows_shown}"));
+        let mut deliveries = List::page(self.readable(ids).await?, limit, cursor.map(|(order, _)| order));
+        deliveries.next_cursor = cursor.map(|(order, shown_before)| format!("{order}.{shown_before}"));
         let otherwise = match shown.is_empty() {
             true if some_unreadable => Absence::Unreadable,
             true => self.trace_of(term, merchant_id).await?,
             false => Absence::EventWithoutDelivery,
         };
-        Ok(Finding { rows, events: shown, ..Finding::nothing(otherwise) })
+        Ok(Finding { deliveries, events: shown, ..Finding::nothing(otherwise) })
     }
 
     /// Items outlast their retention by a week, which tells an event that expired from one that never came.
     async fn trace_of(&self, term: &str, merchant_id: Option<&str>) -> Result<Absence> {
         let expired = Window::during(Time::default(), self.now() - self.retention);
-        let page = self.store.page(&Shelf::mentions(Mention::term(term)), expired, EXPIRED_MENTIONS).await?;
-        let keys: Vec<_> = self.readable::<Mention>(page.keys()).await?.iter().map(|mention| mention.event).collect();
+        let page =
+            self.store.page(&Partition::search_entries(SearchEntry::term(term)), expired, EXPIRED_ENTRIES).await?;
+        let keys: Vec<_> =
+            self.readable::<SearchEntry>(page.keys()).await?.iter().map(|search_entry| search_entry.event).collect();
         let mut events = self.readable::<Event>(keys).await?;
         if let Some(merchant_id) = merchant_id {
             events.retain(|event| event.header.merchant_id == merchant_id);

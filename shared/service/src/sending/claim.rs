@@ -1,11 +1,11 @@
 //! Takes the lease of each delivery that is to be sent, and moves the others on, in one write.
 
+use super::follow_up::FollowUp;
 use super::load::{Intent, Outgoing, WakeUp, Woken};
-use super::settle::FollowUp;
 use super::{Run, Webhooks};
 use crate::Service;
 use hookledger_core::attempt::ErrorClass;
-use hookledger_core::delivery::Dispatch;
+use hookledger_core::delivery::Delivery;
 use hookledger_core::delivery::transition::Step;
 use hookledger_core::id::Uid;
 use hookledger_core::time::Time;
@@ -25,7 +25,7 @@ pub(super) struct Claimed {
 
 /// A delivery whose lease we hold.
 pub(super) struct Leased {
-    pub row: Stored<Dispatch>,
+    pub delivery: Stored<Delivery>,
     pub token: Uid,
     pub outgoing: Outgoing,
 }
@@ -42,20 +42,20 @@ struct Claim<'a> {
 }
 
 impl Claim<'_> {
-    fn step(&self, row: &Dispatch, now: Time) -> Step {
-        row.step(self.wake_up.wake.generation, self.webhook, now)
+    fn step(&self, delivery: &Delivery, now: Time) -> Step {
+        delivery.step(self.wake_up.wake.generation, self.webhook, now)
     }
 
     /// Runs again if someone else wrote the delivery first. Says whether it changed anything.
-    fn apply(&mut self, row: &mut Dispatch, token: Uid, now: Time) -> bool {
-        let step = self.step(row, now);
-        self.interrupted = (step == Step::RecordInterruption).then_some(row.attempts);
+    fn apply(&mut self, delivery: &mut Delivery, token: Uid, now: Time) -> bool {
+        let step = self.step(delivery, now);
+        self.interrupted = (step == Step::RecordInterruption).then_some(delivery.attempts);
         match (step, &self.intent, self.webhook) {
-            (Step::RecordInterruption, _, webhook) => row.interrupt(webhook, now),
-            (Step::Close(class), ..) => row.close(class, now),
-            (Step::Send, Intent::Expire, _) => row.close(ErrorClass::EventExpired, now),
-            (Step::Send, Intent::Wait(turn), _) => row.wait_for(*turn, now),
-            (Step::Send, Intent::Send(_), Some(webhook)) => row.claim(token, webhook, now),
+            (Step::RecordInterruption, _, webhook) => delivery.interrupt(webhook, now),
+            (Step::Close(class), ..) => delivery.close(class, now),
+            (Step::Send, Intent::Expire, _) => delivery.close(ErrorClass::EventExpired, now),
+            (Step::Send, Intent::Wait(slot), _) => delivery.wait_for(*slot, now),
+            (Step::Send, Intent::Send(_), Some(webhook)) => delivery.claim(token, webhook, now),
             _ => return false,
         }
         self.moved = true;
@@ -63,18 +63,19 @@ impl Claim<'_> {
     }
 
     /// The next wake-up of a delivery that is not sent now.
-    fn next_wake(&self, row: &Dispatch, now: Time, run: &Run<'_>) -> Option<Wake> {
-        match (&self.intent, self.step(row, now)) {
-            (Intent::Regroup, Step::Send) => Some(Wake::row(row, now)),
-            (_, Step::ComeBackAt(at)) if row.sweep_at.is_some() || run.hops < MAX_HOPS => {
-                Some(Wake::row(row, at).again())
+    fn next_wake(&self, delivery: &Delivery, now: Time, run: &Run<'_>) -> Option<Wake> {
+        match (&self.intent, self.step(delivery, now)) {
+            (Intent::Regroup, Step::Send) => Some(Wake::delivery(delivery, now)),
+            (_, Step::ComeBackAt(at)) if delivery.sweep_at.is_some() || run.hops < MAX_HOPS => {
+                Some(Wake::delivery(delivery, at).again())
             }
             // A message that comes again may have been handled up to the write, but not the wake-up.
-            (_, Step::Nothing) => {
-                row.wake_at().filter(|_| self.moved || self.wake_up.redelivered).map(|at| Wake::row(row, at))
-            }
+            (_, Step::Nothing) => delivery
+                .wake_at()
+                .filter(|_| self.moved || self.wake_up.redelivered)
+                .map(|at| Wake::delivery(delivery, at)),
             _ => {
-                run.bring_back([row.id]);
+                run.bring_back([delivery.id]);
                 None
             }
         }
@@ -83,39 +84,40 @@ impl Claim<'_> {
 
 impl Service {
     pub(super) async fn claim(&self, group: Vec<Woken>, webhooks: &Webhooks, run: &Run<'_>) -> Claimed {
-        let (mut rows, mut claims) = (Vec::new(), Vec::new());
-        for Woken { row, wake_up, mut intent } in group {
+        let (mut deliveries, mut claims) = (Vec::new(), Vec::new());
+        for Woken { delivery, wake_up, mut intent } in group {
             if matches!(intent, Intent::Send(_)) && !run.invocation.has(TIME_TO_SEND) {
                 intent = Intent::Leave;
             }
-            let webhook = webhooks.get(&row.webhook).map(|webhook| &webhook.value);
+            let webhook = webhooks.get(&delivery.webhook).map(|webhook| &webhook.value);
             claims.push(Claim { wake_up, intent, webhook, moved: false, interrupted: None });
-            rows.push(row);
+            deliveries.push(delivery);
         }
 
         // A claim that got no answer may have been applied. Left at that, it would cost an attempt.
         let token = Uid::random();
-        let results = self.update_in_time(rows, |at, row| claims[at].apply(row, token, self.now()), run).await;
+        let results =
+            self.update_in_time(deliveries, |at, delivery| claims[at].apply(delivery, token, self.now()), run).await;
 
         let (mut claimed, now) = (Claimed::default(), self.now());
         for (claim, result) in claims.into_iter().zip(results) {
-            let Some(row) = result else {
-                run.bring_back(claim.wake_up.wake.row_id());
+            let Some(delivery) = result else {
+                run.bring_back(claim.wake_up.wake.delivery_id());
                 continue;
             };
-            if row.holds(token)
+            if delivery.holds(token)
                 && let Intent::Send(outgoing) = claim.intent
             {
-                claimed.leases.push(Leased { row, token, outgoing });
+                claimed.leases.push(Leased { delivery, token, outgoing });
                 continue;
             }
             if let Some(number) = claim.interrupted {
-                run.note_attempt(&row, number);
-            } else if claim.moved && !row.is_unfinished() {
-                let result = row.last_error.map(ErrorClass::as_str);
-                tracing::info!(delivery_id = %row.id, status = %row.delivery_status(), result, "closed");
+                run.note_attempt(&delivery, number);
+            } else if claim.moved && !delivery.is_unfinished() {
+                let result = delivery.last_error.map(ErrorClass::as_str);
+                tracing::info!(delivery_id = %delivery.id, status = %delivery.delivery_status(), result, "closed");
             }
-            claimed.passed_over.push(FollowUp { wake: claim.next_wake(&row, now, run), row });
+            claimed.passed_over.push(FollowUp { wake: claim.next_wake(&delivery, now, run), delivery });
         }
         claimed
     }

@@ -4,38 +4,43 @@ use crate::{Result, Service, metrics};
 use futures::future::try_join_all;
 use hookledger_core::access::Actor;
 use hookledger_core::audit::{Action, AuditEntry};
-use hookledger_core::delivery::{Dispatch, Owed};
-use hookledger_core::id::DispatchId;
+use hookledger_core::delivery::{Delivery, Effect};
+use hookledger_core::id::DeliveryId;
 use hookledger_core::webhook::breaker::Review;
 use hookledger_core::webhook::{DisabledReason, Webhook};
-use hookledger_store::{Page, Shelf, Stored, Window};
+use hookledger_store::{Page, Partition, Stored, Window};
 
 const NEIGHBOURS: usize = 100;
 
 impl Service {
-    /// `false` means that the decision is still open, and that the rows must go on owing their count.
-    pub(super) async fn update_breaker(&self, webhook: &Stored<Webhook>, rows: &[&Dispatch], hops: u8) -> Result<bool> {
-        let succeeded_at = rows.iter().filter_map(|row| row.delivered_at).max();
+    /// `false` means that the decision is still open, and that the deliveries must keep their count in the outbox.
+    pub(super) async fn update_breaker(
+        &self,
+        webhook: &Stored<Webhook>,
+        deliveries: &[&Delivery],
+        hops: u8,
+    ) -> Result<bool> {
+        let succeeded_at = deliveries.iter().filter_map(|delivery| delivery.delivered_at).max();
         let note = |webhook: &mut Webhook| {
             let before = webhook.breaker.clone();
             let succeeded_at = succeeded_at.filter(|_| webhook.is_active());
             succeeded_at.inspect(|at| webhook.breaker.note_success(*at));
-            for owed in rows.iter().flat_map(|row| &row.owed) {
-                match *owed {
-                    Owed::Count { loss, epoch }
-                        if epoch == webhook.epoch && webhook.is_active() && succeeded_at < Some(loss.ended_at) =>
+            for effect in deliveries.iter().flat_map(|delivery| delivery.outbox.entries()) {
+                match *effect {
+                    Effect::Count { failed, epoch }
+                        if epoch == webhook.epoch && webhook.is_active() && succeeded_at < Some(failed.ended_at) =>
                     {
-                        webhook.breaker.note_loss(loss)
+                        webhook.breaker.note_failed_delivery(failed)
                     }
-                    Owed::FailedReplay { at } => webhook.breaker.note_failed_replay(at),
+                    Effect::FailedReplay { at } => webhook.breaker.note_failed_replay(at),
                     _ => {}
                 }
             }
-            for row in rows.iter().filter(|row| row.delivered_at.is_none()) {
+            for delivery in deliveries.iter().filter(|delivery| delivery.delivered_at.is_none()) {
                 if let Some(last) =
-                    row.history.last().filter(|last| webhook.is_active() && succeeded_at < Some(last.ended_at()))
+                    delivery.history.last().filter(|last| webhook.is_active() && succeeded_at < Some(last.ended_at()))
                 {
-                    webhook.breaker.note_failure(row.id, last);
+                    webhook.breaker.note_failure(delivery.id, last);
                 }
             }
             succeeded_at.inspect(|at| webhook.breaker.note_success(*at));
@@ -46,7 +51,10 @@ impl Service {
 
         let neighbours = self.sent_alongside(&webhook, first, last).await?;
         let now = self.now();
-        match webhook.breaker.review(&neighbours.iter().map(|row| row.as_neighbour(now)).collect::<Vec<_>>(), now) {
+        match webhook
+            .breaker
+            .review(&neighbours.iter().map(|delivery| delivery.as_neighbour(now)).collect::<Vec<_>>(), now)
+        {
             Review::Undecided => return Ok(false),
             Review::Alive { succeeded_at } => {
                 let reset = |webhook: &mut Webhook| {
@@ -65,11 +73,11 @@ impl Service {
     async fn sent_alongside(
         &self,
         webhook: &Webhook,
-        first: DispatchId,
-        last: DispatchId,
-    ) -> Result<Vec<Stored<Dispatch>>> {
-        let shelves = |shelf| Shelf::lanes(webhook.id, webhook.lanes, shelf).collect::<Vec<_>>();
-        let (all, failing) = (shelves(Shelf::rows), shelves(Shelf::failing));
+        first: DeliveryId,
+        last: DeliveryId,
+    ) -> Result<Vec<Stored<Delivery>>> {
+        let partitions = |partition| Partition::shards(webhook.id, webhook.shards, partition).collect::<Vec<_>>();
+        let (all, failing) = (partitions(Partition::deliveries), partitions(Partition::failing));
         let places = [
             (&all, Window::between(first.0, last.0)),
             (&all, Window::ALL.after(Some(first.0))),
@@ -77,7 +85,8 @@ impl Service {
             (&all, Window::ALL),
             (&failing, Window::ALL),
         ];
-        let pages = try_join_all(places.map(|(shelves, window)| self.store.page(shelves, window, NEIGHBOURS))).await?;
+        let pages =
+            try_join_all(places.map(|(partitions, window)| self.store.page(partitions, window, NEIGHBOURS))).await?;
         Ok(self.store.get_all(pages.iter().flat_map(Page::keys).collect::<Vec<_>>()).await?)
     }
 
@@ -99,7 +108,7 @@ impl Service {
             tracing::warn!(webhook_id = %webhook.id, merchant_id = webhook.merchant_id, "disabled after 20 failed deliveries in a row");
             metrics::count(&[("Deactivations", 1)]);
             if hops < hookledger_queue::MAX_HOPS {
-                crate::error::reported(self.announce_switches(webhook, hops).await);
+                crate::error::reported(self.announce_status_changes(webhook, hops).await);
             }
         }
         Ok(())

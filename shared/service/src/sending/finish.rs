@@ -2,13 +2,13 @@
 //! from another result.
 
 use super::claim::Leased;
-use super::settle::FollowUp;
+use super::follow_up::FollowUp;
 use super::{Run, Webhooks};
 use crate::Service;
 use crate::error::reported;
 use futures::future::{join, join_all};
 use futures::{FutureExt, StreamExt, stream, stream::FuturesUnordered};
-use hookledger_core::delivery::Dispatch;
+use hookledger_core::delivery::Delivery;
 use hookledger_core::delivery::outbound::Message;
 use hookledger_core::delivery::transition::Report;
 use hookledger_core::time::Time;
@@ -44,19 +44,19 @@ impl Attempted {
     }
 
     /// Says whether it changed anything. Only the lease's holder may.
-    fn apply(&self, row: &mut Dispatch, webhooks: &Webhooks, now: Time) -> bool {
-        if !row.holds(self.lease.token) {
+    fn apply(&self, delivery: &mut Delivery, webhooks: &Webhooks, now: Time) -> bool {
+        if !delivery.holds(self.lease.token) {
             return false;
         }
         match &self.ending {
             Ending::Posted(report) => {
-                row.finish(report.clone(), webhooks.get(&row.webhook).map(|stored| &stored.value), now)
+                delivery.finish(report.clone(), webhooks.get(&delivery.webhook).map(|stored| &stored.value), now)
             }
             Ending::TooLate(window) => {
-                row.release(now);
-                row.wait_for(window.missed(now), now);
+                delivery.release(now);
+                delivery.wait_for(window.missed(now), now);
             }
-            Ending::NotSent => row.release(now),
+            Ending::NotSent => delivery.release(now),
         }
         true
     }
@@ -80,13 +80,13 @@ impl Service {
     }
 
     async fn attempt(&self, lease: Leased, run: &Run<'_>) -> Attempted {
-        let Leased { row, outgoing, .. } = &lease;
+        let Leased { delivery, outgoing, .. } = &lease;
         let authorization = match &outgoing.authorization {
             Some(fetched) => fetched.clone(),
             None => self.authorize(&outgoing.destination).await,
         };
-        let id = row.id.to_string();
-        let message = Message::new(&id, &row.event, row.created_at(), row.attempts, &outgoing.payload);
+        let id = delivery.id.to_string();
+        let message = Message::new(&id, &delivery.event, delivery.created_at(), delivery.attempts, &outgoing.payload);
         let signed = self.sign(&outgoing.destination, authorization, &message);
 
         if let Some(window) = outgoing.window.filter(|_| signed.will_leave()) {
@@ -100,7 +100,7 @@ impl Service {
         if !run.invocation.has(TIME_TO_POST) {
             return Attempted { lease, ending: Ending::NotSent };
         }
-        let ending = match reported(self.post(signed, row.manual.open.is_some()).await) {
+        let ending = match reported(self.post(signed, delivery.manual.open.is_some()).await) {
             Some(mut report) => {
                 report.evidence.request_id = Some(run.invocation.request_id.clone());
                 report.evidence.trace_id = run.invocation.trace_id.clone();
@@ -128,28 +128,32 @@ impl Service {
     /// A webhook may have been disabled, or begun to fail, during the POST. One that cannot be read now is taken as it
     /// was, and the messages of its deliveries come back, since a success may have a streak to reset.
     async fn read_again(&self, attempts: &[Attempted], before: &Webhooks, run: &Run<'_>) -> Webhooks {
-        let rows = || attempts.iter().map(|attempted| &attempted.lease.row);
-        let reading = timeout(TIME_TO_READ, self.webhooks_by_id(rows().map(|row| row.webhook).collect()));
+        let deliveries = || attempts.iter().map(|attempted| &attempted.lease.delivery);
+        let reading =
+            timeout(TIME_TO_READ, self.webhooks_by_id(deliveries().map(|delivery| delivery.webhook).collect()));
         let mut webhooks = Webhooks::from_iter(reading.await.ok().and_then(reported).unwrap_or_default());
-        let stale: Vec<_> = rows().filter(|row| !webhooks.contains_key(&row.webhook)).collect();
-        for row in stale {
-            run.bring_back([row.id]);
-            webhooks.insert(row.webhook, before[&row.webhook].clone());
+        let stale: Vec<_> = deliveries().filter(|delivery| !webhooks.contains_key(&delivery.webhook)).collect();
+        for delivery in stale {
+            run.bring_back([delivery.id]);
+            webhooks.insert(delivery.webhook, before[&delivery.webhook].clone());
         }
         webhooks
     }
 
     /// A result that is not written means another POST.
     async fn write_results(&self, attempts: &[Attempted], webhooks: &Webhooks, run: &Run<'_>) -> Vec<FollowUp> {
-        let rows = attempts.iter().map(|attempted| attempted.lease.row.clone()).collect();
-        let written = self.update_in_time(rows, |at, row| attempts[at].apply(row, webhooks, self.now()), run).await;
+        let deliveries = attempts.iter().map(|attempted| attempted.lease.delivery.clone()).collect();
+        let written = self
+            .update_in_time(deliveries, |at, delivery| attempts[at].apply(delivery, webhooks, self.now()), run)
+            .await;
         let mut finished = Vec::new();
-        for (Attempted { lease, ending }, row) in attempts.iter().zip(written) {
-            match (row, ending) {
-                (None, _) | (_, Ending::NotSent) => run.bring_back([lease.row.id]),
-                (Some(row), _) => {
-                    run.note_attempt(&row, lease.row.attempts);
-                    finished.push(FollowUp { wake: row.wake_at().map(|at| Wake::row(&row, at)), row });
+        for (Attempted { lease, ending }, delivery) in attempts.iter().zip(written) {
+            match (delivery, ending) {
+                (None, _) | (_, Ending::NotSent) => run.bring_back([lease.delivery.id]),
+                (Some(delivery), _) => {
+                    run.note_attempt(&delivery, lease.delivery.attempts);
+                    finished
+                        .push(FollowUp { wake: delivery.wake_at().map(|at| Wake::delivery(&delivery, at)), delivery });
                 }
             }
         }
@@ -160,7 +164,7 @@ impl Service {
         let mut missed = BTreeMap::<_, Vec<Window>>::new();
         for Attempted { lease, ending } in attempts {
             if let (Ending::TooLate(_) | Ending::NotSent, Some(window)) = (ending, lease.outgoing.window) {
-                missed.entry(lease.row.webhook).or_default().push(window);
+                missed.entry(lease.delivery.webhook).or_default().push(window);
             }
         }
         let refunds: Vec<_> = missed.into_iter().map(|(webhook, windows)| self.refund(webhook, windows)).collect();

@@ -5,10 +5,10 @@ use super::{Destination, Run, Webhooks};
 use crate::error::reported;
 use crate::{Received, Redeliver, Result, Service};
 use hookledger_core::attempt::ErrorClass;
-use hookledger_core::delivery::Dispatch;
+use hookledger_core::delivery::Delivery;
 use hookledger_core::delivery::transition::Step;
-use hookledger_core::id::DispatchId;
-use hookledger_core::webhook::rate_limit::{Turn, Window};
+use hookledger_core::id::DeliveryId;
+use hookledger_core::webhook::rate_limit::{Slot, Window};
 use hookledger_queue::{MAX_HOPS, Subject, Wake};
 use hookledger_store::{Found, Key, Stored};
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -17,8 +17,8 @@ use std::sync::Arc;
 /// A batch's messages, by the deliveries that they name.
 pub(super) struct WakeUps<'a> {
     pub hops: u8,
-    latest: BTreeMap<DispatchId, WakeUp>,
-    messages: Vec<(&'a Received, Vec<DispatchId>)>,
+    latest: BTreeMap<DeliveryId, WakeUp>,
+    messages: Vec<(&'a Received, Vec<DeliveryId>)>,
 }
 
 /// All the messages of a batch that name one delivery.
@@ -35,7 +35,7 @@ impl<'a> WakeUps<'a> {
         for message in messages {
             let mut named = Vec::new();
             for wake in Wake::all_in(&message.body) {
-                let Some(id) = wake.row_id() else { continue };
+                let Some(id) = wake.delivery_id() else { continue };
                 let known = all.latest.entry(id).or_insert(WakeUp { wake, redelivered: false });
                 known.redelivered |= message.again;
                 if wake.generation > known.wake.generation {
@@ -52,7 +52,7 @@ impl<'a> WakeUps<'a> {
         all
     }
 
-    pub fn messages_naming(&self, deliveries: &HashSet<DispatchId>) -> Redeliver {
+    pub fn messages_naming(&self, deliveries: &HashSet<DeliveryId>) -> Redeliver {
         let naming = self.messages.iter().filter(|(_, named)| named.iter().any(|id| deliveries.contains(id)));
         Redeliver::of(naming.map(|(message, _)| *message))
     }
@@ -60,7 +60,7 @@ impl<'a> WakeUps<'a> {
     /// The deliveries, their webhooks and their payloads.
     fn keys(&self) -> Vec<Key> {
         let keys = self.latest.values().flat_map(|wake_up| match wake_up.wake.subject {
-            Subject::Row { id, webhook, event } => vec![Key::from(id), webhook.into(), event.into()],
+            Subject::Delivery { id, webhook, event } => vec![Key::from(id), webhook.into(), event.into()],
             Subject::Job(_) => Vec::new(),
         });
         keys.collect()
@@ -69,7 +69,7 @@ impl<'a> WakeUps<'a> {
 
 /// A delivery as it was read, and what to do with it if it is due.
 pub(super) struct Woken {
-    pub row: Stored<Dispatch>,
+    pub delivery: Stored<Delivery>,
     pub wake_up: WakeUp,
     pub intent: Intent,
 }
@@ -78,7 +78,7 @@ pub(super) enum Intent {
     /// It is not due, or what it needs could not be had. If it is due, its message comes back.
     Leave,
     Send(Outgoing),
-    Wait(Turn),
+    Wait(Slot),
     /// Its event is gone.
     Expire,
     /// Send it through the queue again, inside its webhook's group.
@@ -100,15 +100,17 @@ impl Service {
         let (mut woken, mut webhooks) = (Vec::new(), Webhooks::new());
         for (id, wake_up) in &wake_ups.latest {
             match open_with_webhook(*id, &found, &mut webhooks) {
-                Ok(row) => woken.extend(row.map(|row| Woken { row, wake_up: *wake_up, intent: Intent::Leave })),
+                Ok(delivery) => {
+                    woken.extend(delivery.map(|delivery| Woken { delivery, wake_up: *wake_up, intent: Intent::Leave }))
+                }
                 Err(_unreadable) => run.bring_back([*id]),
             }
         }
 
         let now = self.now();
-        let is_due = |Woken { row, wake_up, .. }: &&mut Woken| {
-            let webhook = webhooks.get(&row.webhook).map(|webhook| &webhook.value);
-            row.step(wake_up.wake.generation, webhook, now) == Step::Send
+        let is_due = |Woken { delivery, wake_up, .. }: &&mut Woken| {
+            let webhook = webhooks.get(&delivery.webhook).map(|webhook| &webhook.value);
+            delivery.step(wake_up.wake.generation, webhook, now) == Step::Send
         };
         let due = woken.iter_mut().filter(is_due).collect();
         self.gather(due, &found, &webhooks, run).await;
@@ -121,19 +123,19 @@ impl Service {
         let Some(key) = key else { return };
 
         let (mut destinations, mut payloads) = (HashMap::new(), HashMap::new());
-        for Woken { row, wake_up, intent } in due {
+        for Woken { delivery, wake_up, intent } in due {
             // Retries of an endpoint that hangs would otherwise all count as quiet neighbours.
-            if wake_up.wake.scheduled && row.last_error == Some(ErrorClass::Timeout) && run.hops < MAX_HOPS {
+            if wake_up.wake.scheduled && delivery.last_error == Some(ErrorClass::Timeout) && run.hops < MAX_HOPS {
                 *intent = Intent::Regroup;
                 continue;
             }
-            let event_key = row.event.key();
+            let event_key = delivery.event.key();
             let Some(event) = found.item(event_key) else {
                 *intent = Intent::Expire;
                 continue;
             };
-            let open = || reported(Destination::of(&webhooks[&row.webhook], key)).map(Arc::new);
-            let destination = destinations.entry(row.webhook).or_insert_with(open).clone();
+            let open = || reported(Destination::of(&webhooks[&delivery.webhook], key)).map(Arc::new);
+            let destination = destinations.entry(delivery.webhook).or_insert_with(open).clone();
             let payload = payloads.entry(event_key).or_insert_with(|| event.payload().ok().map(Arc::new)).clone();
             if let (Some(destination), Some(payload)) = (destination, payload) {
                 *intent = Intent::Send(Outgoing { destination, payload, authorization: None, window: None });
@@ -143,10 +145,10 @@ impl Service {
 }
 
 /// Fails if the delivery or its webhook cannot be read.
-fn open_with_webhook(id: DispatchId, found: &Found, webhooks: &mut Webhooks) -> Result<Option<Stored<Dispatch>>> {
-    let Some(row) = found.open::<Dispatch>(id)? else { return Ok(None) };
-    if !webhooks.contains_key(&row.webhook) {
-        webhooks.extend(found.open(row.webhook)?.map(|webhook| (row.webhook, webhook)));
+fn open_with_webhook(id: DeliveryId, found: &Found, webhooks: &mut Webhooks) -> Result<Option<Stored<Delivery>>> {
+    let Some(delivery) = found.open::<Delivery>(id)? else { return Ok(None) };
+    if !webhooks.contains_key(&delivery.webhook) {
+        webhooks.extend(found.open(delivery.webhook)?.map(|webhook| (delivery.webhook, webhook)));
     }
-    Ok(Some(row))
+    Ok(Some(delivery))
 }

@@ -4,15 +4,15 @@
 //! 2. `throttle` asks for permits, where a webhook has a rate limit.
 //! 3. `claim` takes the leases.
 //! 4. `finish` makes the POSTs and records their results.
-//! 5. `settle` does what follows from a result: the next wake-up, the breaker, the audit, announcements.
+//! 5. `follow_up` does what follows from a result: the next wake-up, the breaker, the audit, announcements.
 
 mod claim;
 mod deactivate;
 mod finish;
+mod follow_up;
 mod load;
 mod oauth;
 mod post;
-mod settle;
 mod throttle;
 
 pub(crate) use oauth::Tokens;
@@ -21,10 +21,10 @@ pub(crate) use post::Destination;
 use crate::error::reported;
 use crate::{Invocation, Received, Redeliver, Service, metrics};
 use futures::future::{join, join_all};
-use hookledger_core::attempt::counters::Tally;
+use hookledger_core::attempt::counters::AttemptCounters;
 use hookledger_core::attempt::{DeliveryStatus, ResponseCode};
-use hookledger_core::delivery::Dispatch;
-use hookledger_core::id::{DispatchId, WebhookId};
+use hookledger_core::delivery::Delivery;
+use hookledger_core::id::{DeliveryId, WebhookId};
 use hookledger_core::webhook::Webhook;
 use hookledger_store::{StoreError, Stored, pause};
 use load::{WakeUps, Woken};
@@ -41,22 +41,22 @@ struct Run<'a> {
     invocation: &'a Invocation,
     hops: u8,
     /// The deliveries whose messages must come back.
-    unfinished: Mutex<HashSet<DispatchId>>,
-    attempts: Mutex<Tally>,
+    unfinished: Mutex<HashSet<DeliveryId>>,
+    attempts: Mutex<AttemptCounters>,
 }
 
 impl Run<'_> {
-    fn bring_back(&self, deliveries: impl IntoIterator<Item = DispatchId>) {
+    fn bring_back(&self, deliveries: impl IntoIterator<Item = DeliveryId>) {
         self.unfinished.lock().extend(deliveries);
     }
 
     /// Counts and logs an attempt whose result has been stored.
-    fn note_attempt(&self, row: &Dispatch, number: u32) {
-        let Some(attempt) = row.history.iter().rfind(|attempt| attempt.number == number) else { return };
+    fn note_attempt(&self, delivery: &Delivery, number: u32) {
+        let Some(attempt) = delivery.history.iter().rfind(|attempt| attempt.number == number) else { return };
         self.attempts.lock().count(attempt);
         tracing::info!(
-            delivery_id = %row.id,
-            event = row.event.event_type,
+            delivery_id = %delivery.id,
+            event = delivery.event.event_type,
             attempt = number,
             result = %ResponseCode::from(attempt.outcome),
             ms = attempt.latency_ms,
@@ -78,7 +78,7 @@ impl Service {
         // A rate limit can make its deliveries wait, so each webhook that has one goes its own way.
         let mut groups = BTreeMap::<Option<WebhookId>, Vec<Woken>>::new();
         for woken in woken {
-            let limited = webhooks.get(&woken.row.webhook).filter(|webhook| webhook.controls.rate_limit.is_some());
+            let limited = webhooks.get(&woken.delivery.webhook).filter(|webhook| webhook.controls.rate_limit.is_some());
             groups.entry(limited.map(|webhook| webhook.id)).or_default().push(woken);
         }
         let groups = groups.into_iter().map(|(limited, group)| self.deliver_group(group, limited, &webhooks, &run));
@@ -105,15 +105,15 @@ impl Service {
     /// As [`hookledger_store::Store::update_all`], but tries the writes that fail again, for as long as there is time.
     async fn update_in_time(
         &self,
-        rows: Vec<Stored<Dispatch>>,
-        mut change: impl FnMut(usize, &mut Dispatch) -> bool,
+        deliveries: Vec<Stored<Delivery>>,
+        mut change: impl FnMut(usize, &mut Delivery) -> bool,
         run: &Run<'_>,
-    ) -> Vec<Option<Stored<Dispatch>>> {
-        let (mut updated, mut open): (_, Vec<_>) = (vec![None; rows.len()], (0..rows.len()).collect());
+    ) -> Vec<Option<Stored<Delivery>>> {
+        let (mut updated, mut open): (_, Vec<_>) = (vec![None; deliveries.len()], (0..deliveries.len()).collect());
         for round in 2.. {
             let tried = std::mem::take(&mut open);
-            let again = tried.iter().map(|at| rows[*at].clone()).collect();
-            let results = self.store.update_all(again, |nth, row| change(tried[nth], row)).await;
+            let again = tried.iter().map(|at| deliveries[*at].clone()).collect();
+            let results = self.store.update_all(again, |nth, delivery| change(tried[nth], delivery)).await;
             for (at, result) in tried.into_iter().zip(results) {
                 open.extend(matches!(result, Err(StoreError::Throttled(_) | StoreError::Unavailable(_))).then_some(at));
                 updated[at] = reported(result);
@@ -126,7 +126,7 @@ impl Service {
         updated
     }
 
-    async fn publish_counters(&self, attempts: Tally) {
+    async fn publish_counters(&self, attempts: AttemptCounters) {
         use DeliveryStatus::{Delivered, Failed, RetryScheduled, Undeliverable};
         if attempts.0.is_empty() {
             return;
@@ -136,6 +136,6 @@ impl Service {
             ("Retried", attempts.ended_as(RetryScheduled)),
             ("Failed", attempts.ended_as(Failed) + attempts.ended_as(Undeliverable)),
         ]);
-        reported(self.store.add_tally(&attempts, self.now(), self.now() + self.retention).await);
+        reported(self.store.add_counters(&attempts, self.now(), self.now() + self.retention).await);
     }
 }

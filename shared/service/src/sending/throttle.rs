@@ -11,13 +11,13 @@ use hookledger_core::webhook::rate_limit::{Limiter, Permit, Window};
 use hookledger_store::{Absence, Key, Write};
 
 impl Service {
-    /// Gives each send of the group a window, or a turn to wait for. If the limiter fails, none is sent.
+    /// Gives each send of the group a window, or a slot to wait for. If the limiter fails, none is sent.
     pub(super) async fn throttle(&self, group: &mut [Woken], webhook: &Webhook, run: &Run<'_>) {
         let Some(limit) = webhook.controls.rate_limit else { return };
         let mut sends = Vec::new();
-        for Woken { row, intent, .. } in group {
+        for Woken { delivery, intent, .. } in group {
             match std::mem::replace(intent, Intent::Leave) {
-                Intent::Send(outgoing) => sends.push((&*row, intent, outgoing)),
+                Intent::Send(outgoing) => sends.push((&*delivery, intent, outgoing)),
                 other => *intent = other,
             }
         }
@@ -34,13 +34,16 @@ impl Service {
         };
         let admit = |limiter: &mut Limiter| -> Vec<Permit> {
             let now = self.now();
-            sends.iter().map(|(row, ..)| limiter.admit(limit, row.turn, row.event.expires_at, now)).collect()
+            sends
+                .iter()
+                .map(|(delivery, ..)| limiter.admit(limit, delivery.slot, delivery.event.expires_at, now))
+                .collect()
         };
         let permits = reported(self.store.update_counter(Key::limiter(webhook.id), new, admit).await);
 
         for ((_, intent, mut outgoing), permit) in sends.into_iter().zip(permits.unwrap_or_default()) {
             *intent = match permit {
-                Permit::Wait(turn) => Intent::Wait(turn),
+                Permit::Wait(slot) => Intent::Wait(slot),
                 Permit::Send(window) => {
                     (outgoing.authorization, outgoing.window) = (Some(authorization.clone()), Some(window));
                     Intent::Send(outgoing)

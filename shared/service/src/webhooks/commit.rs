@@ -4,7 +4,7 @@ use crate::{Result, Service};
 use hookledger_core::id::WebhookId;
 use hookledger_core::time::Time;
 use hookledger_core::webhook::Webhook;
-use hookledger_core::webhook::merchant::{Census, MAX_WEBHOOKS, Merchant, Unwelcome};
+use hookledger_core::webhook::merchant::{AddError, CountShard, MAX_WEBHOOKS, Merchant};
 use hookledger_store::{Key, MAX_ROUNDS, StoreError, Stored, Write, pause};
 use hookledger_wire::problem::Problem;
 
@@ -37,40 +37,41 @@ impl Service {
         new: Webhook,
         alongside: Vec<Write>,
     ) -> Result<Option<Stored<Webhook>>> {
-        let shard = new.id.0.shard(Census::SHARDS);
-        let keys = [Key::merchant(&new.merchant_id), Key::census(shard)];
+        let shard = new.id.0.shard(CountShard::SHARDS);
+        let keys = [Key::merchant(&new.merchant_id), Key::counts(shard)];
         let found = self.store.read(&keys).await?;
-        let [merchant_key, census_key] = keys;
-        let (old_merchant, old_census) = (found.open::<Merchant>(merchant_key)?, found.open::<Census>(census_key));
+        let [merchant_key, counts_key] = keys;
+        let (old_merchant, old_counts) = (found.open::<Merchant>(merchant_key)?, found.open::<CountShard>(counts_key));
 
         let mut merchant =
             old_merchant.as_ref().map_or_else(|| Merchant::new(new.merchant_id.clone()), |old| old.value.clone());
         merchant.record(&new, self.now()).map_err(refusal)?;
         let mut writes = vec![Write::save(old, &new), Write::save(old_merchant.as_ref(), &merchant)];
-        let before = old.map(|old| old.standing);
+        let before = old.map(|old| old.status);
         // Counts that cannot be read are left out, rather than keep a sixteenth of all webhooks from changing.
-        if let (Ok(old_census), true) = (old_census, before != Some(new.standing)) {
-            let mut census = old_census.as_ref().map_or(Census { shard, ..Census::default() }, |old| old.value.clone());
-            census.record(before, new.standing);
-            writes.push(Write::save(old_census.as_ref(), &census));
+        if let (Ok(old_counts), true) = (old_counts, before != Some(new.status)) {
+            let mut counts =
+                old_counts.as_ref().map_or(CountShard { shard, ..CountShard::default() }, |old| old.value.clone());
+            counts.record(before, new.status);
+            writes.push(Write::save(old_counts.as_ref(), &counts));
         }
         writes.extend(alongside);
         Ok(self.store.transact(&writes).await?.then(|| writes[0].stored(new)))
     }
 
-    /// DynamoDB throttled this webhook's rows: spread the next ones over more partitions.
+    /// DynamoDB throttled this webhook's deliveries: spread the next ones over more partitions.
     pub(crate) async fn widen(&self, id: WebhookId) -> Result<()> {
         self.change_webhook(id, |webhook, now| Ok(webhook.widen(now).then(Vec::new))).await.map(drop)
     }
 }
 
-pub(super) fn refusal(unwelcome: Unwelcome) -> Problem {
-    match unwelcome {
-        Unwelcome::ExternalIdTaken(holder) => Problem::conflict(
+pub(super) fn refusal(error: AddError) -> Problem {
+    match error {
+        AddError::ExternalIdTaken(holder) => Problem::conflict(
             EXTERNAL_ID_TAKEN,
             format_args!("this merchant's webhook {holder} already has that `external_id`"),
         ),
-        Unwelcome::Full => Problem::conflict(
+        AddError::Full => Problem::conflict(
             "too_many_webhooks",
             format_args!("a merchant may have {MAX_WEBHOOKS} webhooks; delete one first"),
         ),

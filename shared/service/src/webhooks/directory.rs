@@ -30,7 +30,7 @@ impl Roster {
         let merchant = found.open::<Merchant>(Key::merchant(merchant_id))?;
         Ok(Self {
             merchant_id: merchant_id.into(),
-            version: merchant.as_ref().map(|merchant| merchant.stamp().into()).unwrap_or_default(),
+            version: merchant.as_ref().map(|merchant| merchant.version().into()).unwrap_or_default(),
             webhooks: merchant.iter().flat_map(|merchant| &merchant.members).map(|member| member.id).collect(),
         })
     }

@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use hookledger_core::access::{Actor, Administer, Grant};
 use hookledger_core::webhook::merchant::Merchant;
 use hookledger_core::webhook::signing::Secret;
-use hookledger_core::webhook::{DisabledReason, Standing, Webhook};
+use hookledger_core::webhook::{DisabledReason, Status, Webhook};
 use hookledger_store::Key;
 use hookledger_wire::requests::{self, Import, WebhookSettings};
 use hookledger_wire::views::{ImportResult, Imported, List, WebhookView};
@@ -33,7 +33,7 @@ impl Service {
         let secret = settings.secret.as_deref().and_then(|secret| secret.parse::<Secret>().ok());
         let mut webhook = self.draft_webhook(actor, &settings, secret.clone().unwrap_or_else(Secret::generate)).await?;
         if secret.is_none() {
-            webhook.standing = Standing::Disabled { at: self.now(), reason: DisabledReason::RotationRequired };
+            webhook.status = Status::Disabled { at: self.now(), reason: DisabledReason::RotationRequired };
             webhook.needs_rotation = true;
         }
         Ok(webhook)

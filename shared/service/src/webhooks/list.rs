@@ -7,7 +7,7 @@ use hookledger_core::access::{Actor, Grant, ViewSafe};
 use hookledger_core::id::WebhookId;
 use hookledger_core::webhook::merchant::Merchant;
 use hookledger_core::webhook::{DisabledReason, Webhook};
-use hookledger_store::{Entry, Key, Page, Shelf, StoreError, Stored, Window};
+use hookledger_store::{Entry, Key, Page, Partition, StoreError, Stored, Window};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::queries::{Flag, Paging, WebhookFilter};
 use hookledger_wire::views::{List, WebhookView};
@@ -35,12 +35,13 @@ impl Service {
         let merchant_id = merchant_in_view(by, filter.merchant_id.as_deref())?;
         let page = match (merchant_id, filter.disabled_reason) {
             (Some(merchant_id), _) => self.merchants_page(merchant_id, window, limit).await?,
-            (None, Some(reason)) => self.store.page(&[Shelf::disabled(reason)], window, scan).await?,
+            (None, Some(reason)) => self.store.page(&[Partition::disabled(reason)], window, scan).await?,
             (None, None) if active == Some(false) => {
-                let shelves: Vec<_> = DisabledReason::ALL.iter().map(|reason| Shelf::disabled(*reason)).collect();
-                self.store.page(&shelves, window, scan).await?
+                let partitions: Vec<_> =
+                    DisabledReason::ALL.iter().map(|reason| Partition::disabled(*reason)).collect();
+                self.store.page(&partitions, window, scan).await?
             }
-            (None, None) => self.store.page(&Shelf::all(Shelf::webhooks), window, scan).await?,
+            (None, None) => self.store.page(&Partition::all(Partition::webhooks), window, scan).await?,
         };
         let wanted = |webhook: &Webhook| {
             !webhook.is_deleted()
@@ -58,7 +59,10 @@ impl Service {
     async fn merchants_page(&self, merchant_id: &str, window: Window, limit: usize) -> Result<Page> {
         let merchant = match self.store.get::<Merchant>(Key::merchant(merchant_id)).await {
             Err(StoreError::Unreadable(_)) => {
-                return Ok(self.store.page(&Shelf::all(Shelf::webhooks), window, scan_limit(limit, true)).await?);
+                return Ok(self
+                    .store
+                    .page(&Partition::all(Partition::webhooks), window, scan_limit(limit, true))
+                    .await?);
             }
             merchant => merchant?,
         };

@@ -10,7 +10,7 @@ use hookledger_core::job::{JobKind, Plan};
 use hookledger_core::time::Time;
 use hookledger_core::webhook::credentials::Credentials;
 use hookledger_core::webhook::signing::Secret;
-use hookledger_core::webhook::{Standing, Webhook};
+use hookledger_core::webhook::{Status, Webhook};
 use hookledger_store::{MAX_ROUNDS, StoreError, Write, pause};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::requests::WebhookSettings;
@@ -139,7 +139,7 @@ impl Service {
         let key = self.data_key().await?;
         let delete = |webhook: &mut Webhook, now| {
             check_visible(webhook, by)?;
-            webhook.standing = Standing::Deleted { at: now, keep_until: now + self.retention };
+            webhook.status = Status::Deleted { at: now, keep_until: now + self.retention };
             webhook.seal(&Credentials::new(Secret::generate()), key);
             Ok(Some(audited(Action::WebhookDeleted, by, webhook, now, None)))
         };

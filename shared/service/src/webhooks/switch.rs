@@ -21,7 +21,7 @@ impl Service {
         };
         let webhook = self.change_webhook(id, switch).await?;
         let view = WebhookView::of(&webhook, by);
-        reported(self.announce_switches(webhook, 0).await);
+        reported(self.announce_status_changes(webhook, 0).await);
         Ok(view)
     }
 }

@@ -3,8 +3,8 @@
 use hookledger_core::access::Actor;
 use hookledger_core::advice::{Advice, Failure, Offer, WebhookLookup, WebhookStatus};
 use hookledger_core::attempt::{Attempt, Cause, DeliveryStatus, ErrorClass, FailureClass, ResponseCode};
-use hookledger_core::delivery::{Dispatch, State};
-use hookledger_core::id::{DispatchId, WebhookId};
+use hookledger_core::delivery::{Delivery, State};
+use hookledger_core::id::{DeliveryId, WebhookId};
 use hookledger_core::time::Time;
 use hookledger_core::webhook::endpoint;
 use serde::Serialize;
@@ -12,8 +12,9 @@ use utoipa::ToSchema;
 
 /// A delivery as it stands, or as it stood when one of its attempts ended.
 #[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct Delivery {
-    pub delivery_id: DispatchId,
+#[schema(as = Delivery)]
+pub struct DeliveryView {
+    pub delivery_id: DeliveryId,
     pub attempt_id: Option<String>,
     /// 0 before the first attempt.
     pub attempt_number: u32,
@@ -31,7 +32,7 @@ pub struct Delivery {
     pub latency_ms: Option<u32>,
     /// Only if that retry is really coming: not while the webhook is off, nor after the event's expiry.
     pub next_retry_at: Option<Time>,
-    /// When its turn under the webhook's rate limit comes.
+    /// When its slot under the webhook's rate limit comes.
     pub rate_limited_until: Option<Time>,
     /// The latest success. A replay that fails afterwards changes `status`, but not this.
     pub delivered_at: Option<Time>,
@@ -55,43 +56,43 @@ pub struct Delivery {
     pub last_attempt_at: Option<Time>,
 }
 
-impl Delivery {
-    pub fn of(row: &Dispatch, lookup: WebhookLookup, reader: &Actor, now: Time) -> Self {
-        let (advice, webhook) = (Advice::new(row, lookup, now), lookup.found());
-        let (status, class) = (row.delivery_status(), row.last_error);
-        let lease = if let State::Delivering(lease) = &row.state { Some(lease) } else { None };
-        let last = row.history.last().filter(|_| lease.is_none());
+impl DeliveryView {
+    pub fn of(delivery: &Delivery, lookup: WebhookLookup, reader: &Actor, now: Time) -> Self {
+        let (advice, webhook) = (Advice::new(delivery, lookup, now), lookup.found());
+        let (status, class) = (delivery.delivery_status(), delivery.last_error);
+        let lease = if let State::Delivering(lease) = &delivery.state { Some(lease) } else { None };
+        let last = delivery.history.last().filter(|_| lease.is_none());
         let url = lease.map(|lease| &lease.url).or(last.map(|last| &last.url)).or(webhook.map(|webhook| &webhook.url));
         Self {
-            delivery_id: row.id,
-            attempt_id: (row.attempts > 0).then(|| row.attempt_id(row.attempts)),
-            attempt_number: row.attempts,
+            delivery_id: delivery.id,
+            attempt_id: (delivery.attempts > 0).then(|| delivery.attempt_id(delivery.attempts)),
+            attempt_number: delivery.attempts,
             status,
-            event_type: row.event.event_type.clone(),
-            event_id: row.event.id.clone(),
-            merchant_id: row.event.merchant_id.clone(),
+            event_type: delivery.event.event_type.clone(),
+            event_id: delivery.event.id.clone(),
+            merchant_id: delivery.event.merchant_id.clone(),
             merchant_name: webhook.and_then(|webhook| webhook.merchant_name.clone()),
-            webhook_id: row.webhook,
+            webhook_id: delivery.webhook,
             webhook_url: url.map(|url| endpoint::for_merchant(url)),
             webhook_status: lookup.status(),
             response_code: last.map(|last| last.outcome.into()),
             latency_ms: last.map(|last| last.latency_ms),
             next_retry_at: advice.next_retry_at(),
             rate_limited_until: advice.rate_limited_until(),
-            delivered_at: row.delivered_at,
-            retry_count: row.automatic_attempts,
-            manual_retry_count: row.manual.replays,
+            delivered_at: delivery.delivered_at,
+            retry_count: delivery.automatic_attempts,
+            manual_retry_count: delivery.manual.replays,
             last_error_class: class,
             failure_class: class.map(ErrorClass::short),
             cause: advice.failure().and_then(|failure| failure.cause),
             summary: advice.summary(),
             next_action: advice.next_action(),
             actions: advice.offers(reader),
-            request_id: row.event.request_id.clone(),
-            session_id: row.event.session_id.clone(),
-            payload_hash: row.payload_hash.clone(),
-            created_at: row.created_at(),
-            updated_at: row.updated_at,
+            request_id: delivery.event.request_id.clone(),
+            session_id: delivery.event.session_id.clone(),
+            payload_hash: delivery.payload_hash.clone(),
+            created_at: delivery.created_at(),
+            updated_at: delivery.updated_at,
             last_attempt_at: lease.map(|lease| lease.started_at).or(last.map(|last| last.started_at)),
         }
     }
@@ -104,10 +105,10 @@ impl Delivery {
         Some(Failure { class: self.last_error_class?, cause: self.cause })
     }
 
-    fn as_of(&self, row: &Dispatch, attempt: &Attempt, advice: Advice) -> Self {
+    fn as_of(&self, delivery: &Delivery, attempt: &Attempt, advice: Advice) -> Self {
         let (status, class) = (attempt.status, attempt.outcome.class());
         Self {
-            attempt_id: Some(row.attempt_id(attempt.number)),
+            attempt_id: Some(delivery.attempt_id(attempt.number)),
             attempt_number: attempt.number,
             status,
             webhook_url: Some(endpoint::for_merchant(&attempt.url)),
@@ -131,15 +132,19 @@ impl Delivery {
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct DeliveryDetail {
     #[serde(flatten)]
-    pub delivery: Delivery,
+    pub delivery: DeliveryView,
     /// Oldest first.
-    pub attempts: Vec<Delivery>,
+    pub attempts: Vec<DeliveryView>,
 }
 
 impl DeliveryDetail {
-    pub fn of(row: &Dispatch, webhook: WebhookLookup, reader: &Actor, now: Time) -> Self {
-        let (delivery, advice) = (Delivery::of(row, webhook, reader, now), Advice::new(row, webhook, now));
-        Self { attempts: row.history.iter().map(|attempt| delivery.as_of(row, attempt, advice)).collect(), delivery }
+    pub fn of(delivery: &Delivery, webhook: WebhookLookup, reader: &Actor, now: Time) -> Self {
+        let view = DeliveryView::of(delivery, webhook, reader, now);
+        let advice = Advice::new(delivery, webhook, now);
+        Self {
+            attempts: delivery.history.iter().map(|attempt| view.as_of(delivery, attempt, advice)).collect(),
+            delivery: view,
+        }
     }
 }
 
@@ -181,7 +186,7 @@ pub struct MissedEvent {
 }
 
 impl MissedEvent {
-    pub fn of(marker: &Dispatch, webhook: WebhookLookup, reader: &Actor) -> Self {
+    pub fn of(marker: &Delivery, webhook: WebhookLookup, reader: &Actor) -> Self {
         Self {
             event_id: marker.event.id.clone(),
             source: marker.event.source.clone(),

@@ -2,7 +2,7 @@
 
 use hookledger_core::access::Party;
 use hookledger_core::attempt::{Cause, ErrorClass, ResponseCode};
-use hookledger_core::id::{DispatchId, WebhookId};
+use hookledger_core::id::{DeliveryId, WebhookId};
 use hookledger_core::time::Time;
 use hookledger_core::webhook::controls::{BodyStyle, LegacySummary, OAuth2Summary};
 use hookledger_core::webhook::rate_limit::RateLimit;
@@ -52,7 +52,7 @@ pub struct Endpoint {
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct LastFailure {
-    pub delivery_id: DispatchId,
+    pub delivery_id: DeliveryId,
     pub at: Time,
     pub error_class: ErrorClass,
     pub cause: Option<Cause>,

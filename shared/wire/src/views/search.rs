@@ -2,26 +2,26 @@
 
 use super::{DispatchView, EventSummary, WebhookView};
 use hookledger_core::advice::WebhookLookup;
-use hookledger_core::delivery::Dispatch;
-use hookledger_core::id::DispatchId;
+use hookledger_core::delivery::Delivery;
+use hookledger_core::id::DeliveryId;
 use hookledger_core::time::Time;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-/// A row that a search found, under the ids of both views.
+/// A delivery that a search found, under the ids of both views.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct SearchHit {
     #[serde(flatten)]
-    pub row: DispatchView,
-    pub delivery_id: DispatchId,
+    pub delivery: DispatchView,
+    pub delivery_id: DeliveryId,
     pub request_id: Option<String>,
     pub session_id: Option<String>,
 }
 
 impl SearchHit {
-    pub fn of(row: &Dispatch, webhook: WebhookLookup, now: Time) -> Self {
-        let (request_id, session_id) = (row.event.request_id.clone(), row.event.session_id.clone());
-        Self { row: DispatchView::of(row, webhook, now), delivery_id: row.id, request_id, session_id }
+    pub fn of(delivery: &Delivery, webhook: WebhookLookup, now: Time) -> Self {
+        let (request_id, session_id) = (delivery.event.request_id.clone(), delivery.event.session_id.clone());
+        Self { delivery: DispatchView::of(delivery, webhook, now), delivery_id: delivery.id, request_id, session_id }
     }
 }
 
@@ -46,7 +46,7 @@ pub struct SearchResult {
     /// Only on a short page of a search that goes on: the time back to which it has looked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub searched_back_to: Option<Time>,
-    /// The events that matched, including those that have no row.
+    /// The events that matched, including those that have no delivery.
     pub events: Vec<EventSummary>,
     /// The webhook with that id, or the newest 50 of the merchant with that id.
     pub webhooks: Vec<WebhookView>,

@@ -11,7 +11,7 @@ use hookledger_core::attempt::DeliveryStatus;
 use hookledger_core::time::{Moment, Time};
 use hookledger_core::webhook::DisabledReason;
 use hookledger_wire::overview::{Count, HealthStatus, Summary, Unresolved, WebhookOut};
-use hookledger_wire::queries::{AnyStatus, Owner, Paging, RowFilter, WebhookFilter};
+use hookledger_wire::queries::{AnyStatus, DeliveryFilter, Owner, Paging, WebhookFilter};
 use hookledger_wire::views::{List, WebhookView};
 
 const DISABLED_SHOWN: usize = 5;
@@ -92,6 +92,6 @@ pub async fn show(visit: Visit<View>) -> Page {
 
 async fn count_since(visit: &Visit<View>, status: DeliveryStatus, from: Time) -> Answer<StatusCount> {
     let from = Some(Moment { first: from, last: from });
-    let filter = RowFilter { status: Some(AnyStatus::Delivery(status)), from, ..RowFilter::default() };
+    let filter = DeliveryFilter { status: Some(AnyStatus::Delivery(status)), from, ..DeliveryFilter::default() };
     Ok(StatusCount { status, count: visit.service.count_deliveries(&visit.by.grant()?, &filter).await? })
 }

@@ -8,7 +8,7 @@ use askama::Template;
 use hookledger_core::access::{Operate, View, ViewPayload};
 use hookledger_core::advice::WebhookStatus;
 use hookledger_core::id::RejectedId;
-use hookledger_wire::merchant_views::{Delivery, Endpoint};
+use hookledger_wire::merchant_views::{DeliveryView, Endpoint};
 use hookledger_wire::queries::{Paging, SearchQuery};
 use hookledger_wire::requests::Redrive;
 use hookledger_wire::views::{EventSummary, EventView, List, NotRouted, RejectedView};
@@ -29,7 +29,7 @@ pub fn add(table: &mut Table) {
 #[template(path = "console/search.html")]
 struct Search<'a> {
     frame: &'a Frame,
-    deliveries: List<Delivery>,
+    deliveries: List<DeliveryView>,
     events: Vec<EventSummary>,
     endpoints: Vec<Endpoint>,
     /// Why there is no delivery.

@@ -10,7 +10,7 @@ use hookledger_core::access::{Approve, Operate, ViewSafe};
 use hookledger_core::advice::Offer;
 use hookledger_core::audit::AuditEntry;
 use hookledger_core::delivery::replay::{DAILY_CAP, Reason, Refusal};
-use hookledger_wire::merchant_views::{Delivery, DeliveryDetail};
+use hookledger_wire::merchant_views::{DeliveryDetail, DeliveryView};
 use hookledger_wire::queries::Paging;
 use hookledger_wire::requests::{ApprovalRequest, Identifier, ReplayRequest};
 use hookledger_wire::views::{ForensicsView, List, ReplayOutlook};
@@ -28,8 +28,8 @@ pub fn add(table: &mut Table) {
 #[template(path = "console/staff_delivery.html")]
 struct DeliveryPage<'a> {
     frame: &'a Frame,
-    delivery: Delivery,
-    attempts: Vec<Delivery>,
+    delivery: DeliveryView,
+    attempts: Vec<DeliveryView>,
     event: EventDetails,
     /// For operators only.
     records: Option<(ForensicsView, List<AuditEntry>)>,
@@ -41,7 +41,7 @@ async fn delivery(visit: Visit<ViewSafe>) -> Page {
     let event = deliveries::event(&visit).await?;
     let newest = Paging::default();
     let records = match by.grant() {
-        Ok(by) => Some(futures::try_join!(service.forensics(&by, id), service.audit_of_row(&by, id, &newest))?),
+        Ok(by) => Some(futures::try_join!(service.forensics(&by, id), service.audit_of_delivery(&by, id, &newest))?),
         Err(_) => None,
     };
     Ok(frame.show(DeliveryPage { frame, delivery, attempts, event, records }))
@@ -51,7 +51,7 @@ async fn delivery(visit: Visit<ViewSafe>) -> Page {
 #[template(path = "console/replay.html")]
 struct ReplayDialog<'a> {
     frame: &'a Frame,
-    delivery: Delivery,
+    delivery: DeliveryView,
     outlook: ReplayOutlook,
 }
 

@@ -6,7 +6,7 @@ use crate::pages::visit::{Page, Visit};
 use crate::pages::{deliveries, table::Table, webhooks};
 use askama::Template;
 use hookledger_core::access::{Operate, ViewSafe};
-use hookledger_wire::merchant_views::{Delivery, Endpoint};
+use hookledger_wire::merchant_views::{DeliveryView, Endpoint};
 use hookledger_wire::views::{List, WebhookView};
 
 pub fn add(table: &mut Table) {
@@ -40,7 +40,7 @@ struct WebhookPage<'a> {
     status: Status,
     description: Option<String>,
     external_id: Option<String>,
-    deliveries: List<Delivery>,
+    deliveries: List<DeliveryView>,
 }
 
 async fn show(mut visit: Visit<ViewSafe>) -> Page {

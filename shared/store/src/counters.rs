@@ -3,30 +3,35 @@
 use crate::document::{Key, Table};
 use crate::item::{FORMAT_VERSION, deletion_time};
 use crate::page::Window;
+use crate::partition::{Partition, SHARDS};
 use crate::read::key_attributes;
-use crate::shelf::{SHARDS, Shelf};
 use crate::{Result, Store, StoreError};
 use aws_sdk_dynamodb::types::AttributeValue;
 use futures::future::{BoxFuture, try_join_all};
-use hookledger_core::attempt::counters::Tally;
+use hookledger_core::attempt::counters::AttemptCounters;
 use hookledger_core::id::Uid;
 use hookledger_core::time::{HOUR, Time};
 use std::collections::BTreeMap;
 
-fn shelf(shard: u8) -> Shelf {
-    Shelf { table: Table::Ledger, index: None, name: format!("tally#{shard}") }
+fn partition(shard: u8) -> Partition {
+    Partition { table: Table::Ledger, index: None, name: format!("tally#{shard}") }
 }
 
 impl Store {
     /// The condition keeps a call that the SDK retries from adding twice, unless another came between.
-    pub fn add_tally<'a>(&'a self, tally: &'a Tally, now: Time, expires_at: Time) -> BoxFuture<'a, Result<()>> {
+    pub fn add_counters<'a>(
+        &'a self,
+        counters: &'a AttemptCounters,
+        now: Time,
+        expires_at: Time,
+    ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let token = Uid::random();
-            let key = Key::ledger(shelf(token.shard(SHARDS)).name, Uid::first_at(now.floor(HOUR)));
+            let key = Key::ledger(partition(token.shard(SHARDS)).name, Uid::first_at(now.floor(HOUR)));
             let mut update =
                 self.client.update_item().table_name(&self.ledger_table).set_key(Some(key_attributes(&key)));
             let mut additions = Vec::new();
-            for (at, (name, count)) in tally.0.iter().enumerate() {
+            for (at, (name, count)) in counters.0.iter().enumerate() {
                 additions.push(format!("n_{name} :n{at}"));
                 update = update.expression_attribute_values(format!(":n{at}"), AttributeValue::N(count.to_string()));
             }
@@ -48,19 +53,20 @@ impl Store {
     }
 
     /// The hours between two times that had any attempt.
-    pub async fn tallies(&self, from: Time, to: Time) -> Result<BTreeMap<Time, Tally>> {
-        let (shelves, window) = (Shelf::all(shelf), Window::during(from, to));
+    pub async fn counters_by_hour(&self, from: Time, to: Time) -> Result<BTreeMap<Time, AttemptCounters>> {
+        let (partitions, window) = (Partition::all(partition), Window::during(from, to));
         let hours = (to.since(from).as_secs() / HOUR.as_secs()) as usize + 2;
-        let queries: Vec<_> = shelves.iter().map(|shelf| self.query(shelf, window, hours)).collect();
-        let mut tallies = BTreeMap::<Time, Tally>::new();
+        let queries: Vec<_> = partitions.iter().map(|partition| self.query(partition, window, hours)).collect();
+        let mut counters_by_hour = BTreeMap::<Time, AttemptCounters>::new();
         for item in try_join_all(queries).await?.into_iter().flatten() {
-            let tally = tallies.entry(item.text("sk").parse::<Uid>().unwrap_or_default().time()).or_default();
+            let counters =
+                counters_by_hour.entry(item.text("sk").parse::<Uid>().unwrap_or_default().time()).or_default();
             for (name, value) in &item.0 {
                 if let (Some(name), Ok(count)) = (name.strip_prefix("n_"), value.as_n()) {
-                    tally.add(name, count.parse().unwrap_or_default());
+                    counters.add(name, count.parse().unwrap_or_default());
                 }
             }
         }
-        Ok(tallies)
+        Ok(counters_by_hour)
     }
 }

@@ -2,11 +2,11 @@
 
 use crate::document::Table;
 use hookledger_core::attempt::DeliveryStatus;
-use hookledger_core::id::{DispatchId, Uid, WebhookId};
+use hookledger_core::id::{DeliveryId, Uid, WebhookId};
 use hookledger_core::webhook::DisabledReason;
 
 pub(crate) const SHARDS: u8 = 16;
-pub(crate) const MENTION_SHARDS: u8 = 4;
+pub(crate) const SEARCH_SHARDS: u8 = 4;
 
 /// Every index projects keys only, so a change to a document writes to none unless it moves.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,14 +39,14 @@ impl Index {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Shelf {
+pub struct Partition {
     pub(crate) table: Table,
     /// `None` for a partition of the table itself.
     pub(crate) index: Option<Index>,
     pub(crate) name: String,
 }
 
-impl Shelf {
+impl Partition {
     fn of(table: Table, index: Option<Index>, name: String) -> Self {
         Self { table, index, name }
     }
@@ -55,27 +55,27 @@ impl Shelf {
         Self::of(Table::Ledger, Some(index), name)
     }
 
-    /// All the shards of a shelf.
-    pub fn all(shelf: impl Fn(u8) -> Self) -> Vec<Self> {
-        (0..SHARDS).map(shelf).collect()
+    /// All the shards of a partition.
+    pub fn all(partition: impl Fn(u8) -> Self) -> Vec<Self> {
+        (0..SHARDS).map(partition).collect()
     }
 
-    /// All the lanes of one of a webhook's shelves.
-    pub fn lanes(webhook: WebhookId, lanes: u8, shelf: fn(WebhookId, u8) -> Self) -> impl Iterator<Item = Self> {
-        (0..lanes).map(move |lane| shelf(webhook, lane))
+    /// All the shards of one of a webhook's partitions.
+    pub fn shards(webhook: WebhookId, shards: u8, partition: fn(WebhookId, u8) -> Self) -> impl Iterator<Item = Self> {
+        (0..shards).map(move |shard| partition(webhook, shard))
     }
 
-    pub fn rows(webhook: WebhookId, lane: u8) -> Self {
-        Self::ledger(Index::Listed, format!("{webhook}#{lane}"))
+    pub fn deliveries(webhook: WebhookId, shard: u8) -> Self {
+        Self::ledger(Index::Listed, format!("{webhook}#{shard}"))
     }
 
-    /// Rows whose latest result is a failure, retried or not.
-    pub fn failing(webhook: WebhookId, lane: u8) -> Self {
-        Self::ledger(Index::Attention, format!("{webhook}#failing#{lane}"))
+    /// Deliveries whose latest result is a failure, retried or not.
+    pub fn failing(webhook: WebhookId, shard: u8) -> Self {
+        Self::ledger(Index::Attention, format!("{webhook}#failing#{shard}"))
     }
 
-    pub fn missed(webhook: WebhookId, lane: u8) -> Self {
-        Self::ledger(Index::Attention, format!("{webhook}#missed#{lane}"))
+    pub fn missed(webhook: WebhookId, shard: u8) -> Self {
+        Self::ledger(Index::Attention, format!("{webhook}#missed#{shard}"))
     }
 
     /// The missed events of every webhook.
@@ -83,12 +83,12 @@ impl Shelf {
         Self::ledger(Index::Trouble, format!("missed#{shard}"))
     }
 
-    /// Pending rows in the line of a rate limit.
-    pub fn waiting(webhook: WebhookId, lane: u8) -> Self {
-        Self::ledger(Index::Attention, format!("{webhook}#waiting#{lane}"))
+    /// Pending deliveries in the queue of a rate limit.
+    pub fn waiting(webhook: WebhookId, shard: u8) -> Self {
+        Self::ledger(Index::Attention, format!("{webhook}#waiting#{shard}"))
     }
 
-    /// Rows of every webhook that are `retry_scheduled`, `failed` or `undeliverable`.
+    /// Deliveries of every webhook that are `retry_scheduled`, `failed` or `undeliverable`.
     pub fn trouble(status: DeliveryStatus, shard: u8) -> Self {
         Self::ledger(Index::Trouble, format!("{status}#{shard}"))
     }
@@ -97,7 +97,7 @@ impl Shelf {
         Self::ledger(Index::Listed, format!("webhooks#{shard}"))
     }
 
-    /// A merchant's deleted webhooks, by the time of their deletion, for as long as their rows are retained.
+    /// A merchant's deleted webhooks, by the time of their deletion, for as long as their deliveries are retained.
     pub fn deleted_webhooks(merchant_id: &str) -> Self {
         Self::ledger(Index::Listed, format!("deleted#{}", Uid::hash(&[merchant_id.as_bytes()])))
     }
@@ -123,16 +123,16 @@ impl Shelf {
         Self::ledger(Index::Due, format!("rows#{shard}"))
     }
 
-    /// Jobs and webhooks have their own, so that a backlog of rows cannot starve them.
-    pub fn due_chores() -> Self {
+    /// Jobs and webhooks have their own, so that a backlog of deliveries cannot starve them.
+    pub fn due_tasks() -> Self {
         Self::ledger(Index::Due, "chores".into())
     }
 
-    pub fn mentions(term: Uid) -> Vec<Self> {
-        (0..MENTION_SHARDS).map(|shard| Self::mention(term, shard)).collect()
+    pub fn search_entries(term: Uid) -> Vec<Self> {
+        (0..SEARCH_SHARDS).map(|shard| Self::search_entry(term, shard)).collect()
     }
 
-    pub(crate) fn mention(term: Uid, shard: u8) -> Self {
+    pub(crate) fn search_entry(term: Uid, shard: u8) -> Self {
         Self::of(Table::Ledger, None, format!("mention#{term}#{shard}"))
     }
 
@@ -144,7 +144,7 @@ impl Shelf {
         Self::of(Table::Audit, Some(Index::Attention), format!("{webhook}#{shard}"))
     }
 
-    pub fn audit_of_row(row: DispatchId) -> Self {
-        Self::of(Table::Audit, None, row.to_string())
+    pub fn audit_of_delivery(delivery: DeliveryId) -> Self {
+        Self::of(Table::Audit, None, delivery.to_string())
     }
 }
