@@ -174,3 +174,16 @@ async fn revoking_the_last_admin_key_takes_a_confirmation() {
     b.sees("Your sign-in has expired").await;
     w.get("/key").await.problem(401, "unauthorized");
 }
+
+#[tokio::test]
+async fn going_back_after_creating_a_webhook_does_not_offer_to_create_it_again() {
+    let (w, b) = signed_in().await;
+    b.open("/console/webhooks/new").await;
+    b.fill("Merchant id", "m").await;
+    b.fill("URL", &w.receiver.url("/m")).await;
+    b.click("Create webhook").await;
+    shown_once(&b).await;
+    b.back().await;
+    b.sees("New webhook").await;
+    assert_eq!(b.eval("document.getElementById('url').value").await, "");
+}

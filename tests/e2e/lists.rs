@@ -90,11 +90,13 @@ async fn search_finds_whatever_a_ticket_quotes() {
     w.settle().await;
     let id = text(&w.all("/dispatch").await[0]["id"]);
     let attempt = text(&w.delivery(&id).await["attempt_id"]);
+    let quoted = format!("%22{id}%22.");
     let expected = [
         ("shared", 9),
         ("req-e2", 3),
         (&id, 1),
         (&attempt, 1),
+        (&quoted, 1),
         (&hooks[0].id, 3),
         ("e3&merchant_id=m", 3),
         ("e3", 0),

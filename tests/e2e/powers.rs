@@ -92,6 +92,10 @@ async fn only_staff_aim_a_webhook_at_the_allowed_networks() {
     let shown = shop.get(&path(&hook, "")).await.expect(200)["url"].take();
     shop.patch(&path(&hook, ""), json!({"url": shown, "events": ["invoice.*"]})).await.expect(200);
     assert_eq!(w.row(&w.deliver("m").await).await["status"], "success");
+
+    assert_eq!(shop.post(&path(&hook, "/test"), json!({})).await.expect(200)["ok"], true);
+    let own_payload = shop.post(&path(&hook, "/test"), json!({"data": {"drop": "table"}})).await.expect(200);
+    assert_eq!((&own_payload["ok"], w.receiver.count("/m")), (&json!(false), 2));
 }
 
 #[tokio::test]

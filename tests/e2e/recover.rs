@@ -1,6 +1,7 @@
 //! Recover jobs.
 
 use crate::prelude::*;
+use hookledger_core::time::{DAY, SECOND, Time};
 use std::collections::HashSet;
 
 #[tokio::test]
@@ -240,15 +241,116 @@ async fn old_failures_do_not_keep_an_outages_events_from_being_recovered() {
 
 #[tokio::test]
 async fn a_reactivation_resends_nothing_from_before_the_outage_and_reports_its_recoveries() {
-    for (old, outage) in [(400, 503), (403, 403)] {
+    // A refused payload is left out even by a `since` that reaches back to it.
+    for (old, outage, days_back) in [(400, 503, 1), (400, 503, 100), (403, 403, 1), (500, 500, 1)] {
         let (w, _) = outage_after_old_failures(old, outage).await;
         let before = w.receiver.count("/m");
-        let job = w.finish_job(&w.post("/webhook/reactivate", json!({"since": "2020-01-01"})).await.expect(202)).await;
+        let job = reactivate(&w, w.stack.cloud.now() - days_back * DAY).await;
         assert_has(&job, json!({"status": "done", "activated": 1, "delivered": 60, "failed": 0}));
         assert_eq!(arrivals_after(&w, before), ["invoice.paid"; 60]);
         let recovery = w.all("/job").await.into_iter().find(|job| job["kind"] == "recover").unwrap();
         assert_eq!(recovery["skipped"], json!({"failed_before_outage": 20}));
+        assert_eq!(job["skipped"], recovery["skipped"]);
     }
+}
+
+async fn reactivate(w: &World, since: Time) -> Value {
+    w.finish_job(&w.post("/webhook/reactivate", json!({"since": since})).await.expect(202)).await
+}
+
+/// Ends with the webhook disabled, 20 deliveries failed with `status`, and 100 events missed.
+async fn outage(w: &World, status: u16) {
+    serve(w, status, status);
+    w.publish_many("m", 20).await;
+    w.exhaust().await;
+    w.publish_many("m", 100).await;
+}
+
+#[tokio::test]
+async fn a_reactivation_that_came_too_early_can_be_repeated() {
+    for status in [503, 404] {
+        let w = World::start().await;
+        let (hook, since) = (w.hook("m").await, w.stack.cloud.now());
+        outage(&w, status).await;
+        assert_eq!(reactivate(&w, since).await["status"], "stopped");
+        w.publish_many("m", 20).await;
+        w.exhaust().await;
+        assert_eq!(w.webhook(&hook).await["is_actived"], false);
+        serve(&w, 200, 200);
+        let job = reactivate(&w, since).await;
+        assert_has(&job, json!({"status": "done", "delivered": 140, "skipped": {}}));
+    }
+}
+
+#[tokio::test]
+async fn a_reactivation_sends_every_part_of_an_outage() {
+    let w = World::start().await;
+    let (_, since) = (w.hook("m").await, w.stack.cloud.now());
+    for (status, count) in [(503, 19), (200, 1), (403, 15), (404, 5)] {
+        serve(&w, status, status);
+        w.publish_many("m", count).await;
+        w.exhaust().await;
+    }
+    serve(&w, 200, 200);
+    assert_has(&reactivate(&w, since).await, json!({"status": "done", "activated": 1, "delivered": 39}));
+}
+
+#[tokio::test]
+async fn a_reactivation_leaves_alone_what_was_disabled_after_it_began() {
+    let w = World::start().await;
+    let (hook, since) = (w.hook("m").await, w.stack.cloud.now());
+    let job = w.post("/webhook/reactivate", json!({"since": since})).await.expect(202);
+    w.stack.cloud.advance(SECOND / 100).unwrap();
+    serve(&w, 404, 404);
+    w.publish_many("m", 20).await;
+    w.settle().await;
+    assert_has(&w.finish_job(&job).await, json!({"activated": 0, "skipped": {"disabled_later": 1}}));
+    assert_eq!(w.webhook(&hook).await["is_actived"], false);
+}
+
+#[tokio::test]
+async fn cancelling_a_reactivation_stops_its_recoveries() {
+    let w = World::start().await;
+    let (_, since) = (w.hook("m").await, w.stack.cloud.now());
+    outage(&w, 404).await;
+    serve(&w, 200, 200);
+    let job = w.post("/webhook/reactivate", json!({"since": since, "rate_per_second": 2})).await.expect(202);
+    for _ in 0..8 {
+        w.jump(1).await;
+    }
+    w.delete(&format!("/job/{}", text(&job["id"]))).await.expect(200);
+    let at_cancel = w.receiver.count("/m");
+    w.advance(600).await;
+    assert!(at_cancel > 20 && w.receiver.count("/m") <= at_cancel + 2 * 7, "{at_cancel}, {}", w.receiver.count("/m"));
+    assert_eq!(w.finish_job(&job).await["delivered"], w.receiver.count("/m") - 20);
+}
+
+#[tokio::test]
+async fn bad_events_newer_than_an_outage_do_not_keep_its_events_from_being_recovered() {
+    for status in [400, 500] {
+        let w = World::start().await;
+        let hook = w.hook("m").await;
+        for _ in 0..3 {
+            serve(&w, status, status);
+            w.publish_many("m", 10).await;
+            w.exhaust().await;
+            serve(&w, status, 200);
+            w.deliver("m").await;
+        }
+        fail_twenty_for_good(&w, status).await;
+        assert_has(&w.recover(&hook, json!({})).await, json!({"status": "done", "delivered": 30}));
+    }
+}
+
+#[tokio::test]
+async fn a_recovery_does_not_wait_for_days_behind_a_rate_limit() {
+    let (w, hook) = missed(50).await;
+    let limit = json!({"rate_limit": {"count": 10, "per_seconds": 86_400}});
+    w.patch(&format!("/webhook/{}", hook.id), limit).await.expect(200);
+    w.publish_many("m", 20).await;
+    let job = w.recover(&hook, json!({})).await;
+    assert!(time(&job["updated_at"]).since(time(&job["created_at"])) < 600 * SECOND, "{job}");
+    assert_has(&job, json!({"status": "done", "backfilled": 50, "waiting": 50}));
 }
 
 #[tokio::test]
@@ -263,15 +365,15 @@ async fn a_reactivation_is_not_done_when_a_recovery_stopped() {
 }
 
 #[tokio::test]
-async fn refusals_that_come_back_are_given_up_on_and_older_failures_still_get_their_try() {
+async fn refusals_that_come_back_are_given_up_on_and_other_failures_still_get_their_try() {
     let w = World::start().await;
     let hook = w.hook("m").await;
+    fail_twenty_for_good(&w, 400).await;
     serve(&w, 400, 503);
     w.publish_many("m", 10).await;
     w.exhaust().await;
     serve(&w, 400, 200);
     w.deliver("m").await;
-    fail_twenty_for_good(&w, 400).await;
     fail_twenty_for_good(&w, 400).await;
     let job = w.recover(&hook, json!({})).await;
     assert_has(&job, json!({"status": "done", "delivered": 10, "failed": 20, "skipped": {"refused_again": 20}}));

@@ -171,3 +171,11 @@ async fn a_merchant_moves_its_url_by_removing_what_staff_set() {
     merchant.send_form(&form).await.redirect();
     e.stores(json!({"url": "https://moved.test/", "oauth2": null, "headers": {"x-key": "***"}})).await;
 }
+
+#[tokio::test]
+async fn a_secret_that_was_typed_into_a_refused_form_must_be_typed_again() {
+    let e = Editing::of(json!({})).await;
+    let required = r#"name="client_secret" type="password" autocomplete="new-password" required"#;
+    e.save(&e.open().await, &[("client_secret", "new")]).await.shows(422, &[required, "was not kept"]);
+    e.save(&e.open().await, &[("rate_count", "x")]).await.lacks(&[required, "was not kept"]);
+}

@@ -289,3 +289,19 @@ async fn a_second_tab_is_told_that_a_message_or_a_key_is_gone() {
         admin.send_form(&two).await.shows(404, &[words]).lacks(&["was not published"]);
     }
 }
+
+#[tokio::test]
+async fn an_earlier_answer_does_not_pass_for_a_new_one() {
+    let w = World::start().await;
+    let (hook, admin) = (w.hook("m").await, Visitor::admin(&w).await);
+    let action = |verb| format!("/console/webhooks/{}/{verb}", hook.id);
+    let (test, disable) = (admin.open_form(&action("test")).await, admin.open_form(&action("disable")).await);
+    admin.send_form(&test).await.lacks(&["earlier answer"]);
+    w.jump(10).await;
+    admin.send_form(&test).await.shows(200, &["earlier answer"]);
+
+    admin.send_form(&disable).await.redirect();
+    w.switch(&hook, true).await;
+    let page = admin.get(admin.send_form(&disable).await.redirect()).await;
+    page.shows(200, &["has been changed since"]).lacks(&["The webhook was disabled"]);
+}

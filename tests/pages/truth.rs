@@ -319,3 +319,47 @@ async fn one_unreadable_item_of_any_kind_fails_nothing_but_its_own_page() {
     w.damage("merchant#", Damage::CutDocument).await;
     merchant.get("/portal/deliveries").await.shows(200, &[&scene.delivery]);
 }
+
+#[tokio::test]
+async fn many_other_deliveries_neither_hide_a_failure_nor_raise_a_false_alarm() {
+    let w = World::start().await;
+    let (hook, admin) = (w.hook("m").await, Visitor::admin(&w).await);
+    w.receiver.statuses("/m", &[400, 400, 400, 503]);
+    w.publish_many("m", 3).await;
+    w.jump(1).await;
+    w.publish_many("m", 410).await;
+    w.settle().await;
+    let links = counted_links(&admin.get(&format!("/console/webhooks/{}", hook.id)).await);
+    assert!(links.iter().any(|(list, number)| list.ends_with("=failed") && number == "3"), "{links:?}");
+
+    w.delete(&format!("/webhook/{}", hook.id)).await;
+    for path in ["/unresolved", "/unresolved?merchant_id=m"] {
+        assert_eq!(w.get(path).await.expect(200)["retry_scheduled"], json!({"count": 0, "more": false}));
+    }
+}
+
+#[tokio::test]
+async fn advice_names_the_fix_again_once_the_endpoint_fails_again() {
+    let w = World::start().await;
+    w.hook("m").await;
+    w.receiver.statuses("/m", &[401, 200, 401]);
+    let first = format!("/delivery/{}", w.deliver("m").await);
+    for has_worked_since in [true, false] {
+        w.jump(1).await;
+        w.deliver("m").await;
+        let advice = text(&w.get(&first).await.expect(200)["next_action"]);
+        assert_eq!(advice.contains("has worked"), has_worked_since, "{advice}");
+    }
+}
+
+#[tokio::test]
+async fn a_recovery_attests_no_fix_by_default_and_is_not_green_while_retries_remain() {
+    let w = World::start().await;
+    let (hook, admin) = (w.hook("m").await, Visitor::admin(&w).await);
+    let repair = admin.get(&format!("/console/webhooks/{}/repair", hook.id)).await;
+    repair.shows(200, &[r#"value="support_replay" selected"#]);
+    w.receiver.statuses("/m", &[503]);
+    w.deliver("m").await;
+    let page = format!("/console/jobs/{}", text(&w.recover(&hook, json!({})).await["id"]));
+    admin.get(&page).await.shows(200, &["1 left to their automatic retries"]).lacks(&["badge done"]);
+}

@@ -64,10 +64,13 @@ impl Count {
     }
 }
 
-/// Such as "7", or "100+".
+/// Such as "7" or "100+", or "not counted" when counting stopped before it found one.
 impl std::fmt::Display for Count {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}{}", self.count, if self.more { "+" } else { "" })
+        match self {
+            Self { count: 0, more: true } => f.write_str("not counted"),
+            Self { count, more } => write!(f, "{count}{}", if *more { "+" } else { "" }),
+        }
     }
 }
 
@@ -91,12 +94,6 @@ impl Unresolved {
 
     pub fn has_failures(&self) -> bool {
         self.failures().iter().any(|count| !count.is_zero())
-    }
-
-    /// Whether one of the counts of failures is worth showing. "0+" is not, when failures of another status have
-    /// filled the stretch that was counted.
-    pub fn is_telling(&self, count: Count) -> bool {
-        count.count > 0 || count.more && self.failures().iter().all(|other| other.count < Count::MAX)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -25,6 +25,8 @@ hookledger_core::named_enum! {
         Revoked = "revoked",
         Discarded = "discarded",
         Held = "held",
+        /// Stands in for another, which no longer holds.
+        ChangedSince = "changed_since",
     }
 }
 
@@ -40,6 +42,7 @@ impl Done {
             Self::Redriven => "The message was published.",
             Self::Discarded => "The message was discarded.",
             Self::Held => "The webhook was put on hold, so that only staff can activate it.",
+            Self::ChangedSince => "That was done earlier, and has been changed since. Nothing was done now.",
             Self::Revoked => "The key was revoked, with its sessions and portal links.",
         }
     }

@@ -18,6 +18,9 @@ use serde::{Deserialize, Serialize};
 const MAX_KEPT_BYTES: usize = 128 * 1024;
 const ANSWER: &str = "answer";
 const SEEN: &str = "seen";
+/// The layout has it.
+const PLACE_FOR_NOTICE: &str = "<!--notice-->";
+const EARLIER_ANSWER: &str = r#"<p class="note warn" role="status">This form was sent before, so nothing was done now. This is its earlier answer. <a href="">Open the page anew</a> to do it once more.</p>"#;
 
 pub const OUTCOME_UNKNOWN: &str = "something failed on our side while this form was being carried out, so it may or \
                                    may not have taken effect; look at the result before you send it again";
@@ -53,11 +56,14 @@ pub async fn act<P>(mut visit: Visit<P>, token: Token, page: impl PageHandler<P>
 
 fn answer_repeat(frame: Frame, token: &Token, key: &DataKey, claim: Claim) -> Response {
     let answer = match &claim {
-        Claim::Answered(sealed) => key.open(ANSWER, sealed),
+        Claim::Answered(sealed) | Claim::AnsweredEarlier(sealed) => key.open(ANSWER, sealed),
         _ => None,
     };
     match (answer, claim) {
         (Some(KeptAnswer::Redirect(location)), _) => Redirect::to(&location).into_response(),
+        (Some(KeptAnswer::Page(html)), Claim::AnsweredEarlier(_)) => {
+            Html(html.replacen(PLACE_FOR_NOTICE, EARLIER_ANSWER, 1)).into_response()
+        }
         (Some(KeptAnswer::Page(html)), _) => Html(html).into_response(),
         (None, Claim::InProgress) => {
             let detail = "this form was sent already, and has not finished; reload this page to see its result";

@@ -8,6 +8,7 @@ use super::{table::Table, webhooks::named};
 use askama::Template;
 use hookledger_core::access::Configure;
 use hookledger_core::advice::Failure;
+use hookledger_core::delivery::replay::Reason;
 use hookledger_wire::merchant_views::{Endpoint, TestResult};
 use hookledger_wire::requests::SendTest;
 
@@ -42,6 +43,9 @@ impl Repair<'_> {
 pub async fn repair_page<P>(mut visit: Visit<P>, test: Option<TestResult>) -> Page {
     let webhook = named(&visit).await?;
     let (status, endpoint) = (Status::of(&mut visit, &webhook).await?, webhook.endpoint);
+    if visit.form().filled("reason").is_none() {
+        visit.frame.form.set("reason", Reason::default());
+    }
     Ok(visit.frame.show(Repair { frame: &visit.frame, endpoint, status, test }))
 }
 

@@ -1,6 +1,7 @@
 //! A webhook's settings as the fields of a form, and back.
 
 use super::{form::Form, token::Seen};
+use hookledger_core::webhook::typed_events;
 use hookledger_wire::merchant_views::HIDDEN;
 use hookledger_wire::problem::Problem;
 use hookledger_wire::requests::{self, WebhookSettings};
@@ -151,22 +152,8 @@ fn number(text: &str) -> Value {
     text.parse::<u64>().map_or_else(|_| json!(text), Value::from)
 }
 
-/// Commas and line breaks separate, except inside one of the `stored` patterns.
-fn event_patterns<'a>(text: &'a str, stored: &[String]) -> Vec<&'a str> {
-    const SEPARATORS: [char; 2] = [',', '\n'];
-    let is_filler = |c: char| c == ',' || c.is_whitespace();
-    let (mut patterns, mut rest) = (Vec::new(), text.trim_start_matches(is_filler));
-    while !rest.is_empty() {
-        let comes_next = |pattern: &&String| {
-            let after = rest.strip_prefix(pattern.as_str()).map(|after| after.trim_start_matches([' ', '\t']));
-            after.is_some_and(|after| after.is_empty() || after.starts_with(SEPARATORS))
-        };
-        let stored_length = stored.iter().filter(comes_next).map(String::len).max();
-        let (pattern, after) = rest.split_at(stored_length.or(rest.find(SEPARATORS)).unwrap_or(rest.len()));
-        patterns.push(pattern.trim());
-        rest = after.trim_start_matches(is_filler);
-    }
-    if patterns.is_empty() { vec!["*"] } else { patterns }
+fn event_patterns(text: &str, stored: &[String]) -> Vec<String> {
+    Some(typed_events::split(text, stored)).filter(|patterns| !patterns.is_empty()).unwrap_or(vec!["*".into()])
 }
 
 pub fn lines(text: &str) -> impl Iterator<Item = &str> {

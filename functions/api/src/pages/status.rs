@@ -1,7 +1,7 @@
 //! How a webhook stands, and what its visitor can do about that.
 
 use super::deliveries;
-use super::frame::Frame;
+use super::frame::{Done, Frame};
 use super::version::Version;
 use super::visit::Visit;
 use crate::extract::Answer;
@@ -28,6 +28,11 @@ impl Status {
         let endpoint = &webhook.endpoint;
         let status = WebhookStatus::of_existing(endpoint.is_actived, endpoint.disabled_by);
         let is_held = status == WebhookStatus::DisabledByStaff;
+        if let (Some(Done::Disabled | Done::Held), true) | (Some(Done::Activated), false) =
+            (visit.frame.done, endpoint.is_actived)
+        {
+            visit.frame.done = Some(Done::ChangedSince);
+        }
         visit.frame.bind(Version::of_status(endpoint));
         Ok(Self {
             is_held,

@@ -88,3 +88,8 @@ pub fn indented(json: &str) -> String {
     }
     out
 }
+
+/// The hint under a secret's field, which is empty even if the secret `was_typed` before.
+pub fn secret_hint(usual: &str, was_typed: bool) -> &str {
+    if was_typed { "What you typed here was not kept. Enter it again." } else { usual }
+}

@@ -14,12 +14,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub const LEDGER_COLUMNS: &str = "id merchant=merchant_id event status attempts http=last_http_status \
-                                  error=last_error_class next_retry_at created_at";
+                                  error=last_error_class next_retry_at delivered_at created_at";
 const LEDGER_FIELDS: &str = "id status webhook_id webhook_url webhook_status merchant_id event event_id attempts last_http_status \
                              last_error_class last_error next_retry_at rate_limited_until delivered_at \
                              created_at updated_at";
 const RUNBOOK_COLUMNS: &str = "id=delivery_id merchant=merchant_id event=event_type status response=response_code \
-                               latency_ms retry_count next_retry_at created_at";
+                               latency_ms retry_count next_retry_at delivered_at created_at";
 const RUNBOOK_FIELDS: &str = "delivery_id status summary next_action event_type event_id merchant_id merchant_name \
                               webhook_id webhook_url webhook_status response_code latency_ms last_error_class cause \
                               failure_class rate_limited_until delivered_at actions \

@@ -27,7 +27,7 @@ pub enum Command {
     Event(event::Command),
     /// Look into deliveries, and replay them
     #[command(subcommand, visible_alias = "delivery")]
-    Delivery(dispatch::Command),
+    Dispatch(dispatch::Command),
     /// Read and export the audit
     #[command(subcommand)]
     Audit(audit::Command),
@@ -55,7 +55,7 @@ impl Command {
         match self {
             Self::Webhook(command) => command.run(api, out).await,
             Self::Event(command) => command.run(api, out).await,
-            Self::Delivery(command) => command.run(api, out).await,
+            Self::Dispatch(command) => command.run(api, out).await,
             Self::Audit(command) => command.run(api, out).await,
             Self::Key(command) => command.run(api, out).await,
             Self::Rejected(command) => command.run(api, out).await,

@@ -6,6 +6,7 @@ use hookledger_core::webhook::controls::BodyStyle;
 use hookledger_core::webhook::filter;
 use hookledger_core::webhook::rate_limit::RateLimit;
 use hookledger_core::webhook::signing::LegacyStyle;
+use hookledger_core::webhook::typed_events;
 use hookledger_wire::import_file;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -18,7 +19,7 @@ pub struct Settings {
     #[arg(long, value_parser = input::text)]
     url: Option<String>,
     /// Exact types, prefixes such as 'invoice.*', or '*' (the default), with commas between them
-    #[arg(long, alias = "event", value_name = "TYPES", value_delimiter = ',')]
+    #[arg(long, alias = "event", value_name = "TYPES")]
     events: Option<Vec<String>>,
     /// Shown beside the merchant's id
     #[arg(long, value_name = "NAME")]
@@ -115,6 +116,9 @@ impl Settings {
     pub fn body(&self, clear: &[Clearable]) -> Result<Map<String, Value>> {
         let mut body: Map<_, _> = serde_json::from_value(json!(self))?;
         body.retain(|_, value| !value.is_null());
+        if let Some(lists) = &self.events {
+            body.insert("events".into(), lists.iter().flat_map(|list| typed_events::split(list, &[])).collect());
+        }
         if !self.header.is_empty() {
             body.insert("headers".into(), self.headers()?.into());
         }

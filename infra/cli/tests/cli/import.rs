@@ -116,3 +116,21 @@ async fn an_ambiguous_file_is_refused_whole() {
         cli.feed("webhook import -", file).await.exits(2).says(&[why]);
     }
 }
+
+#[tokio::test]
+async fn what_an_export_writes_for_a_missing_value_is_not_imported_as_one() {
+    let (w, cli) = start().await;
+    let csv = "merchant_id,url,events,disabled_reason,secret\n\
+               #N/A,https://example.com/a\n\
+               '0042,https://example.com/b\n\
+               m,https://example.com/c,NULL\n\
+               m,https://example.com/d,,manual,s\n\
+               m,https://example.com/e,a.b c.d\n";
+    cli.feed("webhook import -", csv).await.exits(1).prints(&["1 created", "4 failed"]).says(&[
+        "line 2: invalid_row: `merchant_id` is #N/A",
+        "line 3: invalid_row: `merchant_id` is '0042",
+        "line 4: invalid_row: `events` is NULL",
+        "line 5: invalid_row: is marked inactive",
+    ]);
+    assert_eq!(w.all("/webhook").await[0]["events"], json!(["a.b", "c.d"]));
+}

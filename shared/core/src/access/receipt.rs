@@ -12,6 +12,7 @@ use std::time::Duration;
 pub const MAX_ACTION_TIME: Duration = Duration::from_secs(30);
 /// An answer may show a secret, so it is repeated only for this long.
 pub const ANSWER_LIFE: Duration = Duration::from_secs(600);
+const DOUBLE_CLICK: Duration = Duration::from_secs(3);
 const MAX_SUBMISSIONS: usize = 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,6 +60,8 @@ pub enum Claim {
     InProgress,
     /// A repeat, and the answer that the first one got.
     Answered(String),
+    /// The same, but too late for a double click: its sender may think that the form acted again.
+    AnsweredEarlier(String),
     /// A repeat, whose answer is no longer kept or no longer true.
     AlreadyDone,
     /// A repeat of a submission that crashed or failed, before or after it took effect.
@@ -105,8 +108,10 @@ impl Receipt {
             return Claim::OutcomeUnknown;
         }
         let is_latest = self.submissions.last().is_some_and(|latest| latest.digest == first.digest);
+        let age = now.since(first.started_at);
         match &self.kept.answer {
-            Some(answer) if is_latest && now.since(first.started_at) < ANSWER_LIFE => Claim::Answered(answer.clone()),
+            Some(answer) if is_latest && age < DOUBLE_CLICK => Claim::Answered(answer.clone()),
+            Some(answer) if is_latest && age < ANSWER_LIFE => Claim::AnsweredEarlier(answer.clone()),
             _ => Claim::AlreadyDone,
         }
     }
@@ -151,7 +156,8 @@ mod tests {
         let (mut receipt, now) = claimed();
         assert_eq!(receipt.claim(FIRST, now), Claim::InProgress);
         receipt.finish(FIRST, success("one"));
-        assert_eq!(receipt.claim(FIRST, now + (ANSWER_LIFE - SECOND)), Claim::Answered("one".into()));
+        assert_eq!(receipt.claim(FIRST, now + SECOND), Claim::Answered("one".into()));
+        assert_eq!(receipt.claim(FIRST, now + (ANSWER_LIFE - SECOND)), Claim::AnsweredEarlier("one".into()));
         assert_eq!(receipt.claim(FIRST, now + ANSWER_LIFE), Claim::AlreadyDone);
     }
 

@@ -190,7 +190,8 @@ impl<'a> Advice<'a> {
     /// `None` when the endpoint needs no fix, or shows signs of one.
     fn fix(self, failure: Failure) -> Option<&'static str> {
         let failed_at = self.delivery.history.last().map(Attempt::ended_at);
-        let fixed = self.webhook.found().zip(failed_at).is_some_and(|(webhook, at)| webhook.breaker.fixed_since(at));
+        let fixed =
+            self.webhook.found().zip(failed_at).is_some_and(|(webhook, at)| webhook.breaker.works_again_since(at));
         match failure.class {
             ErrorClass::WebhookDisabled => None,
             // That the endpoint takes other payloads says nothing about this one.

@@ -77,6 +77,9 @@ pub struct Plan {
     /// Set by a reactivation to its `since`. Then only the outage's deliveries go.
     #[serde(default)]
     pub outage_only_since: Option<Time>,
+    /// The reactivation that started it. Cancelling that one cancels this one.
+    #[serde(default)]
+    pub parent: Option<JobId>,
 }
 
 impl Plan {
@@ -93,6 +96,7 @@ impl Plan {
             dry_run: false,
             outage: None,
             outage_only_since: None,
+            parent: None,
         }
     }
 }
@@ -262,7 +266,7 @@ impl Job {
         self.activated += counts.activated;
         self.results += counts.results;
         for (why, count) in &counts.skipped {
-            *self.skipped.entry((*why).to_owned()).or_default() += count;
+            *self.skipped.entry(why.clone()).or_default() += count;
         }
     }
 }
@@ -274,11 +278,15 @@ pub struct Counts {
     pub backfilled: u64,
     pub activated: u64,
     pub results: Results,
-    skipped: BTreeMap<&'static str, u64>,
+    skipped: BTreeMap<String, u64>,
 }
 
 impl Counts {
-    pub fn skip(&mut self, why: &'static str) {
-        *self.skipped.entry(why).or_default() += 1;
+    pub fn skip(&mut self, why: &str) {
+        self.skip_many(why, 1);
+    }
+
+    fn skip_many(&mut self, why: &str, count: u64) {
+        *self.skipped.entry(why.to_owned()).or_default() += count;
     }
 }

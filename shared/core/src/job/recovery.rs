@@ -8,13 +8,16 @@ use crate::attempt::{ErrorClass, Outcome, Verdict};
 use crate::delivery::replay::{Refusal, Replay};
 use crate::delivery::{Delivery, State};
 use crate::id::Uid;
-use crate::time::Time;
+use crate::time::{MINUTE, Time};
 use crate::webhook::Webhook;
 use crate::webhook::breaker::THRESHOLD;
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 /// Deciding whether a webhook wants an event can take a while, so a page has only a few such.
 const UNDECIDED_PER_PAGE: usize = 5;
+/// A job does not wait for the result of a delivery that a rate limit holds back for longer.
+const MAX_WAIT_FOR_SLOT: Duration = MINUTE;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -24,6 +27,8 @@ pub enum Pass {
     Outage,
     /// Newest first: what the endpoint refused, what failed at other times, and whatever the first pass did not see.
     Rest,
+    /// The same, oldest first, once ten of the newest have failed again. The newest may all be bad events.
+    RestFromOldest,
 }
 
 /// The next page of a job.
@@ -53,9 +58,11 @@ impl Plan {
         let outage = self.outage.filter(|outage| ended_at >= outage.after);
 
         if let Some(since) = self.outage_only_since {
-            // A refusal belongs to the outage only if the outage consisted of such.
-            let same_kind = outage?.class.is_none() || outage?.class == class;
-            if refused && !(same_kind && ended_at >= since) {
+            // A refused payload is the event's own fault, unless the outage consisted of such refusals.
+            let is_bad_event = class == Some(ErrorClass::PayloadRejected)
+                && self.outage.and_then(|outage| outage.class).is_some_and(|usual| Some(usual) != class);
+            let is_part_of_it = ended_at >= since || !refused && outage.is_some();
+            if is_bad_event || !is_part_of_it {
                 return None;
             }
         }
@@ -137,8 +144,8 @@ impl Job {
         }
     }
 
-    pub fn begin_second_pass(&mut self) {
-        (self.pass, self.cursor) = (Pass::Rest, None);
+    pub fn begin(&mut self, pass: Pass) {
+        (self.pass, self.cursor) = (pass, None);
         if self.results.delivered > 0 {
             self.watched.clear();
         }
@@ -156,24 +163,29 @@ pub enum Outlook {
     Working,
     /// Only this many more may be tried before one is delivered.
     Unproven(usize),
+    /// The newest of the rest keep failing, which says little about the oldest.
+    NewestFailing,
     /// Twenty failed, each as it had before. That may be their own doing, so other kinds deserve a try.
     FailingAlike(Vec<ErrorClass>),
     Failing,
 }
 
-pub fn outlook(watched: &[&Delivery], pass: Pass) -> Outlook {
-    let watched: Vec<_> = watched.iter().filter(|delivery| !delivery.is_stuck()).collect();
+pub fn outlook(watched: &[&Delivery], pass: Pass, now: Time) -> Outlook {
+    let waits_long = |delivery: &Delivery| delivery.slot.is_some_and(|slot| slot.at > now + MAX_WAIT_FOR_SLOT);
+    let watched: Vec<_> = watched.iter().filter(|delivery| !delivery.is_stuck() && !waits_long(delivery)).collect();
+    let tries = if pass == Pass::Rest { THRESHOLD / 2 } else { THRESHOLD };
     let since_success = watched.rsplit(|delivery| delivery.state == State::Delivered).next().unwrap_or_default();
     let mut classes: Vec<_> = since_success.iter().filter_map(|delivery| delivery.last_error).collect();
     let alike = since_success.iter().all(|delivery| delivery.manual.failed_alike_at.is_some());
     match classes.len() {
         0 if since_success.len() < watched.len() => Outlook::Working,
-        THRESHOLD.. if alike && pass == Pass::Rest => {
+        failed if pass == Pass::Rest && failed >= tries && (alike || failed < THRESHOLD) => Outlook::NewestFailing,
+        THRESHOLD.. if alike && pass == Pass::RestFromOldest => {
             classes.sort_unstable();
             classes.dedup();
             Outlook::FailingAlike(classes)
         }
         THRESHOLD.. => Outlook::Failing,
-        _ => Outlook::Unproven(THRESHOLD - since_success.len()),
+        _ => Outlook::Unproven(tries.saturating_sub(since_success.len())),
     }
 }

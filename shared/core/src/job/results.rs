@@ -78,6 +78,7 @@ impl Counts {
             counts.replayed += recovery.replayed;
             counts.backfilled += recovery.backfilled;
             counts.results += recovery.results;
+            recovery.skipped.iter().for_each(|(why, count)| counts.skip_many(why, *count));
             counts.results.recoveries_stopped += u64::from(recovery.status == JobStatus::Stopped);
         }
         Some(counts)

@@ -194,3 +194,16 @@ proptest! {
         prop_assert_eq!(EventKey::new(a.0, a.1, None) == EventKey::new(b.0, b.1, None), a == b);
     }
 }
+
+#[test]
+fn two_urls_in_one_field_are_refused() {
+    let parse = |text| endpoint::parse(text, &Default::default()).map(drop);
+    for doubled in
+        ["https://HTTPS://a.example/x", "https://a.example/x https://b.example/", "https://a.example/,http://b"]
+    {
+        assert_eq!(parse(doubled), Err(endpoint::UrlError::Doubled), "{doubled}");
+    }
+    for meant in ["https://a.example/proxy/https://b.example/", "https://a.example/?to=x,https://b.example/"] {
+        assert_eq!(parse(meant), Ok(()), "{meant}");
+    }
+}

@@ -93,6 +93,11 @@ impl Breaker {
         self.fixed_at.is_some_and(|fixed_at| fixed_at >= time)
     }
 
+    /// It was fixed since `time`, and no failure has been noted after that.
+    pub fn works_again_since(&self, time: Time) -> bool {
+        self.fixed_since(self.last_failure.map_or(time, |failure| failure.at.max(time)))
+    }
+
     pub fn note_failed_delivery(&mut self, failed: FailedDelivery) {
         let known = self.streak.iter().any(|known| known.id == failed.id);
         if !known && self.streak.len() < THRESHOLD && self.counting_since.is_none_or(|since| failed.ended_at > since) {

@@ -96,7 +96,9 @@ pub fn check_headers(typed: BTreeMap<String, String>) -> Result<BTreeMap<String,
     for (name, value) in typed {
         let name = check_header_name(&name)?;
         if HeaderValue::try_from(&value).is_err() {
-            return Err(format!("has a line break or a control character in the value of {name}"));
+            return Err(format!(
+                "has a line break, a control character or a character outside ASCII in the value of {name}"
+            ));
         }
         if headers.insert(name.clone(), value.trim().to_owned()).is_some() {
             return Err(format!("names {name} twice"));

@@ -31,6 +31,8 @@ pub enum UrlError {
     Malformed(url::ParseError),
     #[error("contains a line break or another control character")]
     Control,
+    #[error("has a second https:// or http://; give one URL, and make another webhook for any other")]
+    Doubled,
     #[error("must start with https:// (plain http reaches only the deployment's allowed networks)")]
     Scheme,
     #[error("points to an address that is not public; use a public host, or add its network to the allowed networks")]
@@ -52,6 +54,9 @@ pub fn parse(text: &str, allowed: &Networks) -> Result<Url, UrlError> {
     }
     if text.contains(char::is_control) {
         return Err(UrlError::Control);
+    }
+    if is_doubled(text) {
+        return Err(UrlError::Doubled);
     }
     if has_unescaped_credentials(text) {
         return Err(UrlError::UnescapedCredentials);
@@ -75,6 +80,13 @@ pub fn parse(text: &str, allowed: &Networks) -> Result<Url, UrlError> {
         None if allowed.is_empty() && is_internal(&url) => Err(UrlError::Forbidden),
         None => Ok(url),
     }
+}
+
+/// `https://https://host`, or two URLs side by side. One in a path, as in `/proxy/https://host`, may be meant.
+fn is_doubled(text: &str) -> bool {
+    let address = text.split('?').next().unwrap_or_default().to_ascii_lowercase();
+    let mut schemes = address.match_indices("https://").chain(address.match_indices("http://"));
+    schemes.any(|(at, _)| address[..at].ends_with([' ', ',', ';']) || address[..at].ends_with("://"))
 }
 
 /// The characters that end a URL's user, password, host and port.

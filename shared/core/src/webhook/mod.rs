@@ -17,6 +17,7 @@ pub mod rate_limit;
 pub mod signing;
 pub mod subscription;
 pub mod token;
+pub mod typed_events;
 
 use crate::access::{Actor, Party};
 use crate::id::{JobId, WebhookId};

@@ -7,7 +7,6 @@ use crate::{Error, Result, Service};
 use hookledger_core::audit::{Action, AuditEntry};
 use hookledger_core::id::{JobId, Uid, WebhookId};
 use hookledger_core::job::{Counts, Job, JobKind, Plan};
-use hookledger_core::time::Time;
 use hookledger_core::webhook::{DisabledReason, Webhook};
 use hookledger_store::{Partition, Stored, Write};
 
@@ -18,10 +17,11 @@ fn recovery_id(reactivation: &Job, webhook: Uid) -> JobId {
     JobId(Uid::hash(&[&reactivation.id.0.bytes(), &webhook.bytes()]).at(reactivation.id.0.time()))
 }
 
-fn reason_to_skip(webhook: &Webhook, since: Time) -> Option<&'static str> {
+fn reason_to_skip(webhook: &Webhook, plan: &Plan) -> Option<&'static str> {
     match webhook.disabled() {
         Some(_) if webhook.disabled_by().is_some() => Some("held_by_staff"),
-        Some((at, DisabledReason::ConsecutiveFailures)) => (at < since).then_some("disabled_earlier"),
+        Some((at, DisabledReason::ConsecutiveFailures)) if at > plan.until => Some("disabled_later"),
+        Some((at, DisabledReason::ConsecutiveFailures)) => (at < plan.since).then_some("disabled_earlier"),
         _ => Some("no_longer_disabled"),
     }
 }
@@ -57,7 +57,7 @@ impl Service {
         let activate = |webhook: &mut Webhook, now| {
             // The webhook knows its recoveries, so another run of this step is told from anyone else's activation.
             let is_done = webhook.recoveries.iter().any(|recovery| recovery.id == child_id);
-            skipped = reason_to_skip(webhook, parent.plan.since).filter(|_| !is_done);
+            skipped = reason_to_skip(webhook, &parent.plan).filter(|_| !is_done);
             started = None;
             if is_done || skipped.is_some() || parent.plan.dry_run {
                 return Ok(None);
@@ -69,6 +69,7 @@ impl Service {
                 rate_per_second: parent.plan.rate_per_second,
                 outage: webhook.last_outage,
                 outage_only_since: Some(parent.plan.since),
+                parent: Some(parent.id),
                 ..Plan::new(JobKind::Recover, Some(id), now)
             };
             let child = started.insert(Job { id: child_id, ..self.new_job(plan, &parent.actor, Some(webhook)) });

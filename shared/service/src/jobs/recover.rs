@@ -7,7 +7,7 @@ use hookledger_core::delivery::replay::Refusal;
 use hookledger_core::delivery::{Delivery, State};
 use hookledger_core::event::Route;
 use hookledger_core::event::routing::{self, Subscriber};
-use hookledger_core::id::{DeliveryId, Uid};
+use hookledger_core::id::{DeliveryId, JobId, Uid};
 use hookledger_core::job::{self, Counts, Job, MAX_PAGE, Outlook, Pass, StopReason};
 use hookledger_core::time::SECOND;
 use hookledger_core::webhook::Webhook;
@@ -37,9 +37,10 @@ impl Service {
     pub(super) async fn next_to_recover(&self, job: &Job, webhook: &Webhook, step: &mut Step<'_>) -> Result<Next> {
         let outlook = match step.outlook.take() {
             Some(judged) => judged,
+            None if self.is_cancelled(job.plan.parent).await? => return Ok(Next::End(Some(StopReason::Cancelled))),
             None => {
                 let watched = self.store.get_all::<Delivery>(job.watched.clone()).await?;
-                job::outlook(&watched.iter().map(|delivery| &delivery.value).collect::<Vec<_>>(), job.pass)
+                job::outlook(&watched.iter().map(|delivery| &delivery.value).collect::<Vec<_>>(), job.pass, self.now())
             }
         };
         let room = match outlook {
@@ -50,10 +51,10 @@ impl Service {
 
         let entries = self.recoverable(job, webhook, if room == 0 { GLANCE } else { MAX_PAGE }).await?;
         if entries.is_empty() {
-            let is_last = job.pass == Pass::Rest || job.plan.dry_run;
+            let is_last = job.pass != Pass::Outage || job.plan.dry_run;
             return Ok(Next::once_results_are_in(
                 job,
-                if is_last { Next::End(job.verdict()) } else { Next::SecondPass },
+                if is_last { Next::End(job.verdict()) } else { Next::Begin(Pass::Rest) },
             ));
         }
         let selection = job.select(&entries, webhook, room, self.now());
@@ -67,10 +68,15 @@ impl Service {
         Ok(match outlook {
             Outlook::Failing => Next::End(Some(StopReason::ConsecutiveFailures)),
             _ if !webhook.is_active() => Next::End(Some(StopReason::WebhookDisabled)),
+            Outlook::NewestFailing => Next::Begin(Pass::RestFromOldest),
             Outlook::FailingAlike(classes) => Next::GiveUpOn(classes),
             Outlook::Unproven(0) => Next::AwaitResults,
             Outlook::Unproven(_) | Outlook::Working => Next::Pause,
         })
+    }
+
+    async fn is_cancelled(&self, job: Option<JobId>) -> Result<bool> {
+        Ok(self.store.get_all::<Job>(job).await?.iter().any(|job| job.stop_reason == Some(StopReason::Cancelled)))
     }
 
     /// The next missed events and failed deliveries, each with its position. One that cannot be read is `None`.
@@ -78,7 +84,7 @@ impl Service {
         let shards = |partition| Partition::shards(webhook.id, webhook.shards, partition);
         let partitions: Vec<_> = shards(Partition::missed).chain(shards(Partition::failing)).collect();
         let window = Window::during(job.plan.since, job.plan.until);
-        let window = if job.pass == Pass::Outage { window.oldest_first() } else { window };
+        let window = if job.pass == Pass::Rest { window } else { window.oldest_first() };
         let page = self.store.page(&partitions, window.after(job.cursor), limit).await?;
         let found = self.store.documents(&page.keys()).await?;
         Ok(page

@@ -7,7 +7,7 @@ use futures::future::join_all;
 use hookledger_core::attempt::ErrorClass;
 use hookledger_core::delivery::Delivery;
 use hookledger_core::id::{DeliveryId, JobId, Uid};
-use hookledger_core::job::{Counts, Finished, HORIZON, Job, JobKind, JobPage, Outlook, Selection, StopReason};
+use hookledger_core::job::{Counts, Finished, HORIZON, Job, JobKind, JobPage, Outlook, Pass, Selection, StopReason};
 use hookledger_core::time::{SECOND, Time};
 use hookledger_core::webhook::Webhook;
 use hookledger_queue::{Subject, Wake};
@@ -22,7 +22,7 @@ const QUICK_STEPS: u8 = 2;
 /// What a job does next.
 pub(super) enum Next {
     Page(Selection),
-    SecondPass,
+    Begin(Pass),
     GiveUpOn(Vec<ErrorClass>),
     /// It is ahead of its pace.
     Pause,
@@ -121,7 +121,7 @@ impl Service {
             match &next {
                 _ if !job.is_where(&seen) => return false,
                 Next::Page(selection) => job.open_page(selection),
-                Next::SecondPass => job.begin_second_pass(),
+                Next::Begin(pass) => job.begin(*pass),
                 Next::GiveUpOn(classes) => job.give_up_on(classes),
                 Next::End(reason) => job.end(*reason),
                 Next::Pause | Next::AwaitResults => return false,

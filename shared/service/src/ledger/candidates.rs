@@ -31,12 +31,21 @@ pub(super) enum Subset {
 /// Whose deliveries a list reads.
 pub(super) enum Source<'a> {
     Everyone,
-    Webhook(Vec<Partition>),
+    Webhooks(Vec<Partition>),
     /// `live` leaves out the merchant's deleted webhooks.
     Merchant {
         id: &'a str,
         live: Vec<Partition>,
     },
+}
+
+impl Source<'_> {
+    pub fn without_deleted_webhooks(self) -> Self {
+        match self {
+            Self::Merchant { live, .. } => Self::Webhooks(live),
+            other => other,
+        }
+    }
 }
 
 impl Subset {
@@ -72,7 +81,7 @@ impl Service {
             if actor.role.is_merchant() && !self.sees_webhook(actor, id, webhooks.get(id)).await? {
                 return Err(Problem::not_found("webhook").into());
             }
-            return Ok(Source::Webhook(kind.partitions_of(id, shards_of(webhooks.get(id))).collect()));
+            return Ok(Source::Webhooks(kind.partitions_of(id, shards_of(webhooks.get(id))).collect()));
         }
         let Some(id) = merchant_id else { return Ok(Source::Everyone) };
         // Without the merchant's item, its deliveries can still be picked out of everyone's.
@@ -91,7 +100,7 @@ impl Service {
             (Source::Everyone, Subset::Failing(statuses)) => {
                 &statuses.iter().flat_map(|status| Partition::all(|shard| Partition::trouble(*status, shard))).collect()
             }
-            (Source::Webhook(partitions) | Source::Merchant { live: partitions, .. }, _) => partitions,
+            (Source::Webhooks(partitions) | Source::Merchant { live: partitions, .. }, _) => partitions,
         };
         let page = self.store.page(partitions, window, length).await?;
         match source {

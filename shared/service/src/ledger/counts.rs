@@ -1,12 +1,14 @@
 //! Counts of the ledger as it stands. Each is made by reading its list, so the two agree.
 
 use super::deliveries::Selection;
-use super::scan::USUAL_DEPTH;
 use crate::{Result, Service};
 use hookledger_core::access::{Actor, Grant, ViewSafe};
 use hookledger_core::attempt::DeliveryStatus;
 use hookledger_wire::overview::{Count, Unresolved};
 use hookledger_wire::queries::{AnyStatus, DeliveryFilter, Flag, Owner, Paging};
+
+/// How many entries a count looks through for a first match.
+const COUNTING_DEPTH: usize = 2000;
 
 impl Service {
     pub async fn unresolved(&self, by: &Grant<ViewSafe>, owner: &Owner) -> Result<Unresolved> {
@@ -33,7 +35,7 @@ impl Service {
 
     async fn count(&self, actor: &Actor, selection: &Selection) -> Result<Count> {
         let deliveries =
-            Box::pin(self.page_of_deliveries(actor, selection, &Paging::first(Count::MAX), USUAL_DEPTH)).await?;
+            Box::pin(self.page_of_deliveries(actor, selection, &Paging::first(Count::MAX), COUNTING_DEPTH)).await?;
         Ok(Count { count: deliveries.data.len(), more: deliveries.next_cursor.is_some() })
     }
 }

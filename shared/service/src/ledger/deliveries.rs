@@ -106,7 +106,10 @@ impl Service {
     ) -> Result<List<Delivery>> {
         let (limit, window) = (paging.limit()?, self.retained(filter.from, filter.to)?.after(paging.position()?));
         let merchant_id = merchant_in_view(actor, filter.merchant_id.as_deref())?;
-        let source = self.source(actor, filter.webhook_id, merchant_id, kind).await?;
+        let mut source = self.source(actor, filter.webhook_id, merchant_id, kind).await?;
+        if filter.unresolved == Some(Flag::True) {
+            source = source.without_deleted_webhooks();
+        }
         let now = self.now();
         let wanted = |delivery: &Delivery| {
             delivery.is_marker() == matches!(kind, Subset::Missed)

@@ -64,10 +64,12 @@ impl Service {
     /// Reads the term as one of our ids, then as a publisher's id, then as a merchant's.
     async fn find(&self, by: &Grant<View>, term: &str, merchant_id: Option<&str>, paging: &Paging) -> Result<Finding> {
         let trimmed = term.trim();
-        if let Some(found) = self.find_delivery(trimmed, merchant_id).await? {
+        // Tickets put quotes and full stops around ids.
+        let bare = trimmed.trim_matches(|c: char| !c.is_alphanumeric());
+        if let Some(found) = self.find_delivery(bare, merchant_id).await? {
             return Ok(found);
         }
-        if let Some(found) = self.find_webhook(by, trimmed, merchant_id, paging).await? {
+        if let Some(found) = self.find_webhook(by, bare, merchant_id, paging).await? {
             return Ok(found);
         }
         let is_merchant = merchant_id.is_none_or(|id| id == trimmed) && self.exists(Key::merchant(trimmed)).await?;

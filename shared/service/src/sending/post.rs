@@ -1,6 +1,7 @@
 //! One signed POST, and what is kept of its answer.
 
 use crate::{Clock, Error, Result, Service, SystemClock};
+use hookledger_core::access::Party;
 use hookledger_core::attempt::{Evidence, Outcome};
 use hookledger_core::delivery::outbound::{Message, Post};
 use hookledger_core::delivery::transition::Report;
@@ -44,6 +45,11 @@ impl Destination {
         let credentials = crate::webhooks::credentials(webhook, key)?;
         let url = credentials.url.parse().map_err(|_| Error::Fault(format!("the URL of {} is damaged", webhook.id)))?;
         Ok(Self { webhook: webhook.id, url, style: webhook.controls.body, credentials })
+    }
+
+    /// Lets it reach only the addresses that a merchant could have chosen.
+    pub fn confine_to_merchants(&mut self) {
+        self.credentials.set_by.url = Party::Merchant;
     }
 }
 

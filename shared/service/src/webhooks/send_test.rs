@@ -62,10 +62,13 @@ impl Service {
         })
     }
 
-    /// A test that could pass for a real event is audited before it leaves.
+    /// A test that could pass for a real event is audited before it leaves. A merchant's cannot reach staff's networks.
     async fn post_test(&self, by: &Grant<Configure>, webhook: &Webhook, message: &Message<'_>) -> Result<Report> {
-        let destination = Destination::of(webhook, self.data_key().await?)?;
+        let mut destination = Destination::of(webhook, self.data_key().await?)?;
         if (message.event, message.payload) != (DEFAULT_EVENT, DEFAULT_PAYLOAD) {
+            if by.role.is_merchant() {
+                destination.confine_to_merchants();
+            }
             let hash = fingerprint(message.payload.as_bytes());
             let detail = format!("{}: the event {}, with the payload {hash}", message.id, message.event);
             self.store.ensure_all(&audited(Action::WebhookTested, by, webhook, self.now(), Some(detail))).await?;

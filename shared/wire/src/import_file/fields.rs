@@ -2,6 +2,7 @@
 
 use super::Settings;
 use hookledger_core::webhook::rate_limit::RateLimit;
+use hookledger_core::webhook::typed_events;
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,7 +45,7 @@ const LISTED: &[Field] = &[
     Field("consecutive_failures", Kind::Ignored),
     Field("failing_since", Kind::Ignored),
     Field("disabled_at", Kind::Ignored),
-    Field("disabled_reason", Kind::Ignored),
+    Field("disabled_reason", Kind::Text),
     Field("disabled_by", Kind::Ignored),
     Field("disabled_by_name", Kind::Ignored),
     Field("last_failure", Kind::Ignored),
@@ -94,7 +95,10 @@ pub(super) fn settings(values: Vec<(Field, Value)>) -> Result<Settings, String> 
     if let Some(name) = REQUIRED.iter().find(|name| !settings.contains_key(**name)) {
         return Err(format!("`{name}` is missing"));
     }
-    if settings.remove("is_actived").is_some_and(|active| active != true) && settings.contains_key("secret") {
+    let has_reason_to_be_off = settings.remove("disabled_reason").is_some();
+    if settings.remove("is_actived").map_or(has_reason_to_be_off, |active| active != true)
+        && settings.contains_key("secret")
+    {
         return Err(
             "is marked inactive, but a row with a secret is imported active; remove the row or its `secret`".into()
         );
@@ -112,10 +116,15 @@ fn read(kind: Kind, text: &str) -> Result<Value, String> {
             "is {text}, which looks like an id that a spreadsheet rewrote as a number; \
              format the column as text and fill it in again"
         )),
+        Kind::Id | Kind::List if is_placeholder(text) => {
+            Err(format!("is {text}, which an export writes for a missing value; fill it in, or leave it empty"))
+        }
+        Kind::Id if is_marked_as_text(text) => {
+            Err(format!("is {text}, with a spreadsheet's marks around it; write the id alone"))
+        }
         Kind::Id | Kind::Text | Kind::Ignored => Ok(text.into()),
-        Kind::List if text.starts_with('[') => json(r#"["invoice.*"]"#),
-        // Not spaces, which an event type may hold.
-        Kind::List => Ok(text.split([',', ';', '|', '\n']).map(str::trim).filter(|item| !item.is_empty()).collect()),
+        Kind::List if text.starts_with('[') && !text.ends_with(']') => json(r#"["invoice.*"]"#),
+        Kind::List => Ok(typed_events::split(text, &[]).into()),
         Kind::Count => Ok(whole(text.strip_suffix(",0").or(text.strip_suffix(",00")).unwrap_or(text).into())),
         Kind::Flag => match text.to_lowercase().as_str() {
             "true" | "t" | "yes" | "y" | "on" | "1" => Ok(true.into()),
@@ -146,6 +155,15 @@ pub fn rate_limit(text: &str) -> Result<RateLimit, &'static str> {
         Some(RateLimit { count: count.trim().parse().ok()?, per_seconds: periods.checked_mul(seconds)? })
     };
     read().ok_or("must be a count and a period, such as 10/s, 100/5m or 1000/h")?.check()
+}
+
+fn is_placeholder(text: &str) -> bool {
+    matches!(text, "NULL" | r"\N" | "#N/A" | "#REF!" | "#VALUE!" | "#NAME?")
+}
+
+/// `="0042"` or `'0042`.
+fn is_marked_as_text(text: &str) -> bool {
+    text.starts_with("=\"") && text.ends_with('"') || text.strip_prefix('\'').is_some_and(is_digits)
 }
 
 fn is_digits(text: &str) -> bool {
