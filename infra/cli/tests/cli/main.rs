@@ -10,6 +10,7 @@ mod import;
 mod jobs;
 mod listen;
 mod program;
+mod tutorial;
 mod webhooks;
 
 mod prelude {
