@@ -1,24 +1,22 @@
 //! Request bodies. All refuse unknown fields.
 
+mod settings;
+
+pub use settings::{Kind, SETTINGS, Setting, WebhookSettings};
+
 use crate::problem::Problem;
 use hookledger_core::access::Role;
 use hookledger_core::delivery::replay::Reason;
 use hookledger_core::id::ApprovalId;
-use hookledger_core::input::{FirstElements, punctuation, without_bom};
+use hookledger_core::input::{FirstElements, without_bom};
 use hookledger_core::time::Moment;
-use hookledger_core::webhook::controls::{BodyStyle, OAuth2};
-use hookledger_core::webhook::filter;
-use hookledger_core::webhook::rate_limit::RateLimit;
-use hookledger_core::webhook::signing::{LegacySignature, Secret};
-use serde::de::{DeserializeOwned, Error, Visitor};
-use serde::{Deserialize, Deserializer};
+use hookledger_core::webhook::signing::Secret;
+use serde::de::{Error, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
-use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
 pub const MAX_IMPORT: usize = 100;
-/// No legal setting has more brackets, commas and colons: the largest is a filter of 4,096 bytes.
-const MAX_SETTING_PUNCTUATION: usize = 4096;
 
 /// Reads a request body. An empty one is an object with no fields.
 pub fn parse<'a, T: Deserialize<'a>>(body: &'a str) -> Result<T, Problem> {
@@ -56,31 +54,6 @@ fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> R
     T::deserialize(deserializer).map(Some)
 }
 
-/// For a list or an object. Built as values, `[{"":0}, ...]` takes 80 times its size, so it is measured first.
-fn measured<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<RawValue>, D::Error> {
-    let json = Box::<RawValue>::deserialize(deserializer)?;
-    if punctuation(json.get()).nth(MAX_SETTING_PUNCTUATION).is_some() {
-        return Err(Error::custom("it has too many values"));
-    }
-    Ok(json)
-}
-
-fn few_values<'de, T: DeserializeOwned, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-    serde_json::from_str(measured(deserializer)?.get()).map_err(Error::custom)
-}
-
-fn present_pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<serde_json::Value>>, D::Error> {
-    let pattern =
-        filter::parse_json(measured(deserializer)?.get()).map_err(|why| Error::custom(format!("it {why}")))?;
-    Ok(Some((!pattern.is_null()).then_some(pattern)))
-}
-
-fn present_with_few_values<'de, T: DeserializeOwned, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Option<T>, D::Error> {
-    few_values(deserializer).map(Some)
-}
-
 fn import_entries<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Box<RawValue>>, D::Error> {
     let entries = FirstElements::<MAX_IMPORT>::deserialize(deserializer)?;
     if entries.count > MAX_IMPORT {
@@ -90,7 +63,7 @@ fn import_entries<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Box<
 }
 
 /// Text, or an integer that stands for its digits.
-#[derive(Clone, Debug, serde::Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Identifier(pub String);
 
 impl<'de> Deserialize<'de> for Identifier {
@@ -119,49 +92,6 @@ impl Visitor<'_> for IdentifierVisitor {
     fn visit_i64<E: Error>(self, number: i64) -> Result<Identifier, E> {
         Ok(Identifier(number.to_string()))
     }
-}
-
-/// A webhook's settings. Creating one needs `merchant_id` and `url`. In a change, an absent field is left as it
-/// is and `null` clears it; `merchant_id` is fixed, and `secret` changes only by rotation.
-#[derive(Clone, Default, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct WebhookSettings {
-    pub merchant_id: Option<Identifier>,
-    #[schema(example = "https://example.com/webhooks")]
-    pub url: Option<String>,
-    /// `whsec_` and the base64 of 24 to 64 bytes. Generated when absent.
-    pub secret: Option<String>,
-    /// Exact types, prefixes such as `invoice.*`, or `*`.
-    #[serde(deserialize_with = "few_values")]
-    pub events: Option<Vec<String>>,
-    #[serde(deserialize_with = "present")]
-    pub merchant_name: Option<Option<String>>,
-    /// For staff. Merchants never see it.
-    #[serde(deserialize_with = "present")]
-    pub description: Option<Option<String>>,
-    /// Unique per merchant.
-    #[serde(deserialize_with = "present")]
-    pub external_id: Option<Option<Identifier>>,
-    #[schema(maximum = 4)]
-    #[serde(deserialize_with = "present")]
-    pub client_error_retries: Option<Option<u8>>,
-    #[serde(deserialize_with = "present")]
-    pub honor_retry_after: Option<Option<bool>>,
-    #[serde(deserialize_with = "present")]
-    pub body: Option<Option<BodyStyle>>,
-    #[serde(deserialize_with = "present")]
-    pub rate_limit: Option<Option<RateLimit>>,
-    /// A pattern over the payload, in EventBridge's syntax.
-    #[serde(deserialize_with = "present_pattern")]
-    #[schema(value_type = Option<Object>)]
-    pub filter: Option<Option<serde_json::Value>>,
-    /// Replaces all custom headers. A value of `***` keeps the stored one.
-    #[serde(deserialize_with = "present_with_few_values")]
-    pub headers: Option<Option<BTreeMap<String, String>>>,
-    #[serde(deserialize_with = "present")]
-    pub oauth2: Option<Option<OAuth2>>,
-    #[serde(deserialize_with = "present")]
-    pub legacy_signature: Option<Option<LegacySignature>>,
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -2,10 +2,10 @@
 //!
 //! A setting that the user left alone keeps its current value. One that both sides changed is a **clash**.
 
-use super::settings::{self, SETTINGS, Setting};
-use super::{form::Form, token::Seen};
+use super::{form::Form, settings, token::Seen};
 use hookledger_service::EditableWebhook;
 use hookledger_wire::merchant_views::HIDDEN;
+use hookledger_wire::requests::{Kind, SETTINGS, Setting};
 
 /// A webhook's settings as they are stored now.
 pub struct Current {
@@ -57,15 +57,16 @@ impl Current {
     pub fn merge(&self, typed: &Form, seen: &Seen) -> Merged {
         let mut merged = Merged { form: self.form.clone(), clashes: Vec::new() };
         for setting in SETTINGS.iter().filter(|setting| !is_as_seen(setting, typed, seen)) {
-            if setting.name == "headers" {
+            if setting.kind == Kind::Headers {
                 self.merge_headers(typed.get("headers"), seen, &mut merged);
                 continue;
             }
-            if self.has_changed(setting, seen) && setting.differs(typed, &self.form) {
-                let values: Vec<_> = setting.fields.iter().filter_map(|field| self.form.filled(field)).collect();
+            if self.has_changed(setting, seen) && settings::differs(setting, typed, &self.form) {
+                let values: Vec<_> =
+                    settings::fields(setting).iter().filter_map(|field| self.form.filled(field)).collect();
                 merged.clashes.push(Clash { setting: setting.name, theirs: values.join("\n") });
             }
-            for field in setting.fields {
+            for field in settings::fields(setting) {
                 merged.form.set(field, typed.get(field));
             }
         }
@@ -113,5 +114,5 @@ impl Current {
 }
 
 fn is_as_seen(setting: &Setting, form: &Form, seen: &Seen) -> bool {
-    setting.fields.iter().all(|field| seen.matches(field, form.get(field)))
+    settings::fields(setting).iter().all(|field| seen.matches(field, form.get(field)))
 }

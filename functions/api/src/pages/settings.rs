@@ -4,75 +4,42 @@ use super::{form::Form, token::Seen};
 use hookledger_core::webhook::typed_events;
 use hookledger_wire::merchant_views::HIDDEN;
 use hookledger_wire::problem::Problem;
-use hookledger_wire::requests::{self, WebhookSettings};
+use hookledger_wire::requests::{self, Kind, SETTINGS, Setting, WebhookSettings};
 use hookledger_wire::views::WebhookView;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 
-/// One of the API's settings, and the fields that make it up.
-pub struct Setting {
-    pub name: &'static str,
-    pub fields: &'static [&'static str],
-    kind: Kind,
+/// The fields of the form that make up a setting. Most have one, under their own name.
+pub fn fields(setting: &Setting) -> &[&'static str] {
+    match setting.kind {
+        Kind::RateLimit => &["rate_count", "rate_per_seconds"],
+        Kind::OAuth2 => &["token_url", "client_id", "client_secret", "scope", "audience", "credentials_in_body"],
+        Kind::LegacySignature => &["legacy_style", "legacy_secret", "legacy_header"],
+        _ => std::slice::from_ref(&setting.name),
+    }
 }
 
-enum Kind {
-    Text,
-    Number,
-    Check,
-    Json,
-    Events,
-    Headers,
-    RateLimit,
-    OAuth2,
-    LegacySignature,
-}
-
-const fn setting(name: &'static str, fields: &'static [&'static str], kind: Kind) -> Setting {
-    Setting { name, fields, kind }
-}
-
-pub const SETTINGS: [Setting; 15] = [
-    setting("merchant_id", &["merchant_id"], Kind::Text),
-    setting("url", &["url"], Kind::Text),
-    setting("secret", &["secret"], Kind::Text),
-    setting("merchant_name", &["merchant_name"], Kind::Text),
-    setting("description", &["description"], Kind::Text),
-    setting("external_id", &["external_id"], Kind::Text),
-    setting("body", &["body"], Kind::Text),
-    setting("events", &["events"], Kind::Events),
-    setting("client_error_retries", &["client_error_retries"], Kind::Number),
-    setting("honor_retry_after", &["honor_retry_after"], Kind::Check),
-    setting("filter", &["filter"], Kind::Json),
-    setting("headers", &["headers"], Kind::Headers),
-    setting("rate_limit", &["rate_count", "rate_per_seconds"], Kind::RateLimit),
-    setting(
-        "oauth2",
-        &["token_url", "client_id", "client_secret", "scope", "audience", "credentials_in_body"],
-        Kind::OAuth2,
-    ),
-    setting("legacy_signature", &["legacy_style", "legacy_secret", "legacy_header"], Kind::LegacySignature),
-];
-
+/// The form that edits a webhook, filled in. It has no field for the merchant, which is fixed.
 pub fn as_form(webhook: &WebhookView) -> Form {
-    let (endpoint, mut form) = (&webhook.endpoint, Form::default());
-    form.set("url", &endpoint.url);
-    form.set("events", endpoint.events.join("\n"));
-    form.set("merchant_name", endpoint.merchant_name.as_deref().unwrap_or_default());
-    form.set("description", webhook.description.clone().flatten().unwrap_or_default());
-    form.set("external_id", webhook.external_id.clone().flatten().unwrap_or_default());
-    form.set("client_error_retries", endpoint.client_error_retries);
-    form.set("honor_retry_after", if endpoint.honor_retry_after { "true" } else { "" });
-    form.set("body", endpoint.body);
-    let headers = endpoint.headers.iter().flatten().map(|(name, hidden)| format!("{name}: {hidden}\n"));
-    form.set("headers", headers.collect::<String>());
+    let (endpoint, view, mut form) = (&webhook.endpoint, json!(webhook), Form::default());
+    for &Setting { name, kind } in SETTINGS.iter().filter(|setting| setting.name != "merchant_id") {
+        match (kind, &view[name]) {
+            (_, Value::Null | Value::Bool(false)) => {}
+            (Kind::Text | Kind::Id, text) => form.set(name, text.as_str().unwrap_or_default()),
+            (Kind::Count | Kind::Flag | Kind::Json, value) => form.set(name, format_args!("{value:#}")),
+            (Kind::Events, _) => form.set(name, endpoint.events.join("\n")),
+            (Kind::Headers, _) => {
+                let headers = endpoint.headers.iter().flatten().map(|(name, hidden)| format!("{name}: {hidden}\n"));
+                form.set(name, headers.collect::<String>());
+            }
+            // These have several fields each, which are filled in below.
+            (Kind::RateLimit | Kind::OAuth2 | Kind::LegacySignature, _) => {}
+        }
+    }
     if let Some(limit) = endpoint.rate_limit {
         form.set("rate_count", limit.count);
         form.set("rate_per_seconds", limit.per_seconds);
-    }
-    if let Some(filter) = &endpoint.filter {
-        form.set("filter", format_args!("{filter:#}"));
     }
     if let Some(client) = &endpoint.oauth2 {
         form.set("token_url", &client.token_url);
@@ -94,57 +61,55 @@ pub fn changes(typed: &Form, stored: Option<&WebhookView>) -> Result<WebhookSett
     let shown = stored.map(as_form).unwrap_or_default();
     let stored_events = stored.map_or(&[][..], |webhook| &webhook.endpoint.events);
     let mut settings = BTreeMap::new();
-    for setting in SETTINGS.iter().filter(|setting| setting.differs(typed, &shown)) {
-        settings.insert(setting.name, setting.read(typed, &shown, stored_events)?);
+    for setting in SETTINGS.iter().filter(|setting| differs(setting, typed, &shown)) {
+        settings.insert(setting.name, read(setting, typed, &shown, stored_events)?);
     }
     requests::parse(&serde_json::to_string(&settings).expect("the values are JSON"))
 }
 
-impl Setting {
-    pub fn differs(&self, one: &Form, other: &Form) -> bool {
-        self.fields.iter().any(|field| one.filled(field) != other.filled(field))
-    }
+pub fn differs(setting: &Setting, one: &Form, other: &Form) -> bool {
+    fields(setting).iter().any(|field| one.filled(field) != other.filled(field))
+}
 
-    fn read(&self, typed: &Form, shown: &Form, stored_events: &[String]) -> Result<Box<RawValue>, Problem> {
-        let text = |field: &str| typed.filled(field).unwrap_or_default();
-        let needed = |field: &str| {
-            typed.filled(field).ok_or_else(|| Problem::invalid(field, format_args!("is needed for `{}`", self.name)))
-        };
-        let value = match self.kind {
-            Kind::Text => json!(text(self.name)),
-            Kind::Number => json!(typed.filled(self.name).map(number)),
-            Kind::Check => json!(typed.filled(self.name).is_some()),
-            // Passed on as text, since a parsed value can take many times the memory.
-            Kind::Json => return Ok(typed.json(self.name)?.unwrap_or_default()),
-            Kind::Events => json!(event_patterns(text(self.name), stored_events)),
-            Kind::Headers => headers(text(self.name))?,
-            Kind::RateLimit if self.fields.iter().all(|field| typed.filled(field).is_none()) => Value::Null,
-            Kind::RateLimit => {
-                json!({"count": number(needed("rate_count")?), "per_seconds": number(needed("rate_per_seconds")?)})
-            }
-            Kind::OAuth2 | Kind::LegacySignature if self.is_turned_off(typed, shown) => Value::Null,
-            Kind::OAuth2 => json!({
-                "token_url": needed("token_url")?,
-                "client_id": needed("client_id")?,
-                "client_secret": needed("client_secret")?,
-                "scope": text("scope"),
-                "audience": text("audience"),
-                "credentials_in_body": typed.filled("credentials_in_body").is_some(),
-            }),
-            Kind::LegacySignature => json!({
-                "style": needed("legacy_style")?,
-                "secret": needed("legacy_secret")?,
-                "header": typed.filled("legacy_header"),
-            }),
-        };
-        Ok(to_raw_value(&value).expect("a value is JSON"))
-    }
+fn read(setting: &Setting, typed: &Form, shown: &Form, stored_events: &[String]) -> Result<Box<RawValue>, Problem> {
+    let text = |field: &str| typed.filled(field).unwrap_or_default();
+    let needed = |field: &str| {
+        typed.filled(field).ok_or_else(|| Problem::invalid(field, format_args!("is needed for `{}`", setting.name)))
+    };
+    let value = match setting.kind {
+        Kind::Text | Kind::Id => json!(text(setting.name)),
+        Kind::Count => json!(typed.filled(setting.name).map(number)),
+        Kind::Flag => json!(typed.filled(setting.name).is_some()),
+        // Passed on as text, since a parsed value can take many times the memory.
+        Kind::Json => return Ok(typed.json(setting.name)?.unwrap_or_default()),
+        Kind::Events => json!(event_patterns(text(setting.name), stored_events)),
+        Kind::Headers => headers(text(setting.name))?,
+        Kind::RateLimit if fields(setting).iter().all(|field| typed.filled(field).is_none()) => Value::Null,
+        Kind::RateLimit => {
+            json!({"count": number(needed("rate_count")?), "per_seconds": number(needed("rate_per_seconds")?)})
+        }
+        Kind::OAuth2 | Kind::LegacySignature if is_turned_off(setting, typed, shown) => Value::Null,
+        Kind::OAuth2 => json!({
+            "token_url": needed("token_url")?,
+            "client_id": needed("client_id")?,
+            "client_secret": needed("client_secret")?,
+            "scope": text("scope"),
+            "audience": text("audience"),
+            "credentials_in_body": typed.filled("credentials_in_body").is_some(),
+        }),
+        Kind::LegacySignature => json!({
+            "style": needed("legacy_style")?,
+            "secret": needed("legacy_secret")?,
+            "header": typed.filled("legacy_header"),
+        }),
+    };
+    Ok(to_raw_value(&value).expect("a value is JSON"))
+}
 
-    /// Emptying a section's first field turns it off, unless something new was typed in the others.
-    fn is_turned_off(&self, typed: &Form, shown: &Form) -> bool {
-        let is_new = |field: &&str| typed.filled(field).is_some_and(|value| Some(value) != shown.filled(field));
-        typed.filled(self.fields[0]).is_none() && !self.fields.iter().any(is_new)
-    }
+/// Emptying a section's first field turns it off, unless something new was typed in the others.
+fn is_turned_off(setting: &Setting, typed: &Form, shown: &Form) -> bool {
+    let is_new = |field: &&str| typed.filled(field).is_some_and(|value| Some(value) != shown.filled(field));
+    typed.filled(fields(setting)[0]).is_none() && !fields(setting).iter().any(is_new)
 }
 
 /// Anything else is passed on as text, for the API's parser to refuse.

@@ -9,15 +9,16 @@ use crate::input;
 use crate::output::{Output, cell};
 use anyhow::{Result, ensure};
 use hookledger_core::{id::WebhookId, webhook::DisabledReason};
+use hookledger_wire::requests::{Identifier, SETTINGS, WebhookSettings};
 use serde::Serialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{json, value::RawValue};
 
 pub const COLUMNS: &str = "id merchant=merchant_id url events active=is_actived failures=consecutive_failures \
                            failing_since disabled_reason";
-const FIELDS: &str = "id merchant_id merchant_name url events active=is_actived disabled_reason disabled_at \
-                      disabled_by disabled_by_name old_secret_signs_until \
-                      consecutive_failures failing_since description external_id client_error_retries \
-                      honor_retry_after body rate_limit filter headers oauth2 legacy_signature created_at updated_at secret";
+const FIRST_FIELDS: &str = "id merchant_id merchant_name url events active=is_actived disabled_reason disabled_at \
+                            disabled_by disabled_by_name old_secret_signs_until consecutive_failures failing_since \
+                            description external_id";
+const LAST_FIELDS: &str = "created_at updated_at secret";
 const SHOWN_ONCE: &str = "Give the secret to the subscriber now: it is not shown again.";
 
 #[derive(clap::Subcommand)]
@@ -115,24 +116,23 @@ impl Command {
     pub async fn run(self, api: &Api, out: Output) -> Result<()> {
         match self {
             Self::List { filter, extent } => out.list(&api.list("/webhook", &filter, &extent).await?, COLUMNS),
-            Self::Get { id } => out.details(&api.get(&format!("/webhook/{id}"), NO_QUERY).await?, FIELDS),
+            Self::Get { id } => show(out, &api.get(&format!("/webhook/{id}"), NO_QUERY).await?),
             Self::Create { merchant, secret, settings } => {
-                let mut body = Value::from(settings.body(&[])?);
-                (body["merchant_id"], body["secret"]) = (merchant.into(), secret.into());
-                out.details(&api.post("/webhook", &body).await?, FIELDS).inspect(|()| out.hint(SHOWN_ONCE))
+                let body = WebhookSettings { merchant_id: merchant.map(Identifier), secret, ..settings.request()? };
+                show(out, &api.post("/webhook", &body).await?).inspect(|()| out.hint(SHOWN_ONCE))
             }
             Self::Update { id, clear, settings } => {
-                let body = settings.body(&clear)?;
+                let body = settings.changes(&clear)?;
                 ensure!(!body.is_empty(), Failure::Usage("name a setting to change; --help lists them".into()));
-                out.details(&api.patch(&format!("/webhook/{id}"), &body).await?, FIELDS)
+                show(out, &api.patch(&format!("/webhook/{id}"), &body).await?)
             }
             Self::Delete { id } => out.show(&api.delete(&format!("/webhook/{id}")).await?, |_| format!("Deleted {id}")),
             Self::Activate { id } => {
-                out.details(&switch(api, id, true).await?, FIELDS)?;
+                show(out, &switch(api, id, true).await?)?;
                 out.hint(format_args!("To send what it missed: hookledger webhook recover {id}"));
                 Ok(())
             }
-            Self::Disable { id } => out.details(&switch(api, id, false).await?, FIELDS),
+            Self::Disable { id } => show(out, &switch(api, id, false).await?),
             Self::Test(test) => {
                 let result = api.post(&format!("/webhook/{}/test", test.id), &test).await?;
                 let shown = out.details(&result, "ok response_code latency_ms error_class cause");
@@ -148,6 +148,13 @@ impl Command {
             Self::Reactivate(reactivate) => reactivate.run(api, out).await,
         }
     }
+}
+
+/// Shows every setting. Those that have no place among the first or last fields go between them.
+fn show(out: Output, webhook: &Reply) -> Result<()> {
+    let is_placed = |name: &&str| FIRST_FIELDS.split(' ').chain(LAST_FIELDS.split(' ')).any(|field| field == *name);
+    let others: Vec<_> = SETTINGS.iter().map(|setting| setting.name).filter(|name| !is_placed(name)).collect();
+    out.details(webhook, &format!("{FIRST_FIELDS} {} {LAST_FIELDS}", others.join(" ")))
 }
 
 async fn switch(api: &Api, id: WebhookId, active: bool) -> Result<Reply> {

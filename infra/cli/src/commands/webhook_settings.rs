@@ -2,18 +2,20 @@
 
 use crate::{exit::Failure, input};
 use anyhow::{Result, ensure};
-use hookledger_core::webhook::controls::BodyStyle;
+use hookledger_core::webhook::controls::{self, BodyStyle};
 use hookledger_core::webhook::filter;
 use hookledger_core::webhook::rate_limit::RateLimit;
-use hookledger_core::webhook::signing::LegacyStyle;
+use hookledger_core::webhook::signing::{self, LegacyStyle};
 use hookledger_core::webhook::typed_events;
 use hookledger_wire::import_file;
+use hookledger_wire::requests::{Identifier, WebhookSettings};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
 
 const CONTROLS: &str = "Controls";
 
-#[derive(clap::Args, Serialize)]
+#[derive(clap::Args)]
 pub struct Settings {
     /// Where events are sent, or @FILE. A user and password in it are sent as Basic auth
     #[arg(long, value_parser = input::text)]
@@ -47,7 +49,6 @@ pub struct Settings {
     filter: Option<Value>,
     /// 'Name: value', or @FILE with one on each line. Repeatable. Replaces all; 'Name: ***' keeps a stored value
     #[arg(long, short = 'H', help_heading = CONTROLS, value_parser = input::text)]
-    #[serde(skip)]
     header: Vec<String>,
     #[command(flatten)]
     oauth2: Option<OAuth2>,
@@ -55,7 +56,7 @@ pub struct Settings {
     legacy_signature: Option<LegacySignature>,
 }
 
-#[derive(clap::Args, Serialize)]
+#[derive(clap::Args)]
 #[group(requires_all = ["token_url", "client_id", "client_secret"])]
 struct OAuth2 {
     /// Get a bearer token here, with OAuth 2.0 client credentials
@@ -78,7 +79,7 @@ struct OAuth2 {
     credentials_in_body: bool,
 }
 
-#[derive(clap::Args, Serialize)]
+#[derive(clap::Args)]
 #[group(requires_all = ["style", "legacy_secret"])]
 struct LegacySignature {
     /// Also sign as github, stripe or svix does
@@ -86,12 +87,24 @@ struct LegacySignature {
     style: Option<LegacyStyle>,
     /// The secret that the subscriber already has, or @FILE
     #[arg(long, help_heading = CONTROLS, value_name = "SECRET", value_parser = input::text)]
-    #[serde(rename = "secret")]
     legacy_secret: Option<String>,
     /// The signature header's name, where it is not the style's own
     #[arg(long, help_heading = CONTROLS, value_name = "NAME")]
-    #[serde(rename = "header")]
     legacy_header: Option<String>,
+}
+
+impl OAuth2 {
+    fn request(self) -> Option<controls::OAuth2> {
+        let Self { scope, audience, credentials_in_body, .. } = self;
+        let (token_url, client_id, client_secret) = (self.token_url?, self.client_id?, self.client_secret?);
+        Some(controls::OAuth2 { token_url, client_id, client_secret, scope, audience, credentials_in_body })
+    }
+}
+
+impl LegacySignature {
+    fn request(self) -> Option<signing::LegacySignature> {
+        Some(signing::LegacySignature { style: self.style?, secret: self.legacy_secret?, header: self.legacy_header })
+    }
 }
 
 #[derive(Clone, clap::ValueEnum, Serialize)]
@@ -112,16 +125,32 @@ fn pattern(typed: &str) -> Result<Value> {
 }
 
 impl Settings {
-    /// Holds only what was given, because `null` clears a setting.
-    pub fn body(&self, clear: &[Clearable]) -> Result<Map<String, Value>> {
-        let mut body: Map<_, _> = serde_json::from_value(json!(self))?;
+    /// The settings that were given. The others are absent.
+    pub fn request(self) -> Result<WebhookSettings> {
+        let split = |lists: Vec<String>| lists.iter().flat_map(|list| typed_events::split(list, &[])).collect();
+        Ok(WebhookSettings {
+            merchant_id: None,
+            secret: None,
+            headers: if self.header.is_empty() { None } else { Some(Some(self.headers()?)) },
+            url: self.url,
+            events: self.events.map(split),
+            merchant_name: self.merchant_name.map(Some),
+            description: self.description.map(Some),
+            external_id: self.external_id.map(Identifier).map(Some),
+            client_error_retries: self.client_error_retries.map(Some),
+            honor_retry_after: self.honor_retry_after.map(Some),
+            body: self.body.map(Some),
+            rate_limit: self.rate_limit.map(Some),
+            filter: self.filter.filter(|pattern| !pattern.is_null()).map(Some),
+            oauth2: self.oauth2.and_then(OAuth2::request).map(Some),
+            legacy_signature: self.legacy_signature.and_then(LegacySignature::request).map(Some),
+        })
+    }
+
+    /// The body of an update: the settings that were given, and `null` for those to `clear`.
+    pub fn changes(self, clear: &[Clearable]) -> Result<Map<String, Value>> {
+        let mut body: Map<_, _> = serde_json::from_value(json!(self.request()?))?;
         body.retain(|_, value| !value.is_null());
-        if let Some(lists) = &self.events {
-            body.insert("events".into(), lists.iter().flat_map(|list| typed_events::split(list, &[])).collect());
-        }
-        if !self.header.is_empty() {
-            body.insert("headers".into(), self.headers()?.into());
-        }
         for setting in clear {
             let name: String = serde_json::from_value(json!(setting))?;
             let given = body.insert(name.clone(), Value::Null).is_some_and(|value| !value.is_null());
@@ -131,8 +160,8 @@ impl Settings {
     }
 
     /// Not a value parser, whose error would repeat the value.
-    fn headers(&self) -> Result<Map<String, Value>> {
-        let mut headers = Map::new();
+    fn headers(&self) -> Result<BTreeMap<String, String>> {
+        let mut headers = BTreeMap::new();
         for line in self.header.iter().flat_map(|text| text.split('\n')) {
             let (name, value) =
                 line.split_once(':').ok_or_else(|| Failure::usage("write --header as 'Name: value'"))?;

@@ -1,7 +1,9 @@
 //! A webhook's life, and each control.
 
 use crate::prelude::*;
-use hookledger_tests::receiver::Answer;
+use hookledger_tests::{client::Response, receiver::Answer, world::World};
+use hookledger_wire::requests::SETTINGS;
+use std::collections::BTreeSet;
 
 #[tokio::test]
 async fn a_webhook_is_created_changed_tested_rotated_and_deleted() {
@@ -92,4 +94,134 @@ async fn bad_settings_are_refused_by_name() {
         cli.fails(&format!("webhook update {} {flags}", hook.id), code, part).await;
     }
     cli.fails("webhook create --merchant m", 2, "--url").await;
+}
+
+/// A value of one setting that is not its default, as each way of setting it spells it.
+struct Example {
+    name: &'static str,
+    /// What the API takes, and a file to import.
+    json: Value,
+    flags: String,
+    form: Vec<(&'static str, String)>,
+    /// What the API shows afterwards.
+    shown: Value,
+}
+
+impl Example {
+    /// For a setting whose flag and form field have its own name.
+    fn of(name: &'static str, json: Value) -> Self {
+        let typed = json.as_str().map_or(json.to_string(), str::to_owned);
+        let flags = format!("--{} '{typed}'", name.replace('_', "-"));
+        Self { name, flags, form: vec![(name, typed)], shown: json.clone(), json }
+    }
+
+    fn typed(self, flags: &str, form: &[(&'static str, &str)]) -> Self {
+        Self { flags: flags.into(), form: form.iter().map(|(name, text)| (*name, text.to_string())).collect(), ..self }
+    }
+
+    fn shown(self, shown: Value) -> Self {
+        Self { shown, ..self }
+    }
+}
+
+const SECRET: &str = "whsec_ZXZlcnkgc2V0dGluZywgaW4gZXZlcnkgd2F5";
+
+fn examples(url: &str, token_url: &str) -> Vec<Example> {
+    let client = json!({
+        "token_url": token_url, "client_id": "me", "scope": null, "audience": null, "credentials_in_body": false,
+    });
+    vec![
+        Example::of("merchant_id", json!("m")),
+        Example::of("url", json!(url)),
+        Example::of("secret", json!(SECRET)).shown(Value::Null),
+        Example::of("events", json!(["a.*", "b"])).typed("--events a.*,b", &[("events", "a.*, b")]),
+        Example::of("merchant_name", json!("Acme")),
+        Example::of("description", json!("For orders")),
+        Example::of("external_id", json!("ep_1")),
+        Example::of("client_error_retries", json!(2)),
+        Example::of("honor_retry_after", json!(true)),
+        Example::of("body", json!("raw")),
+        Example::of("filter", json!({"n": [1]})),
+        Example::of("rate_limit", json!({"count": 5, "per_seconds": 60}))
+            .typed("--rate-limit 5/m", &[("rate_count", "5"), ("rate_per_seconds", "60")]),
+        Example::of("headers", json!({"x-team": "a"}))
+            .typed("--header x-team:a", &[("headers", "x-team: a")])
+            .shown(json!({"x-team": "***"})),
+        Example::of("oauth2", json!({"token_url": token_url, "client_id": "me", "client_secret": "hush"}))
+            .typed(
+                &format!("--oauth2-token-url {token_url} --oauth2-client-id me --oauth2-client-secret hush"),
+                &[("token_url", token_url), ("client_id", "me"), ("client_secret", "hush")],
+            )
+            .shown(client),
+        Example::of("legacy_signature", json!({"style": "stripe", "secret": "old"}))
+            .typed(
+                "--legacy-signature stripe --legacy-secret old",
+                &[("legacy_style", "stripe"), ("legacy_secret", "old")],
+            )
+            .shown(json!({"style": "stripe", "header": "stripe-signature"})),
+    ]
+}
+
+#[tokio::test]
+async fn every_setting_can_be_set_in_every_way() {
+    let (w, cli) = start().await;
+    let token = json!({"access_token": "tok", "token_type": "Bearer"}).to_string();
+    w.receiver.answers("/token", vec![Answer::Full { status: 200, headers: vec![], body: token }]);
+    let examples = examples(&w.receiver.url("/m"), &w.receiver.url("/token"));
+
+    let document = w.get("/openapi.json").await.expect(200);
+    let fields = document["components"]["schemas"]["WebhookSettings"]["properties"].as_object().unwrap();
+    let fields: BTreeSet<_> = fields.keys().map(String::as_str).collect();
+    assert_eq!(fields, SETTINGS.iter().map(|setting| setting.name).collect(), "each field needs a row in SETTINGS");
+    assert_eq!(fields, examples.iter().map(|example| example.name).collect(), "each field needs an example");
+
+    let json: Value = examples.iter().map(|example| (example.name, example.json.clone())).collect();
+    let flags: Vec<_> = examples.iter().map(|example| example.flags.as_str()).collect();
+    let form: Vec<_> = examples.iter().flat_map(|example| example.form.clone()).collect();
+    let check_and_delete = async |way: &str| {
+        let id = text(&w.all("/webhook").await[0]["id"]);
+        // An update must leave alone what it does not name.
+        let stored = cli.json(&format!("webhook update {id} --url {}", w.receiver.url("/m"))).await;
+        for Example { name, shown, .. } in &examples {
+            assert_eq!(&stored[name], shown, "`{name}`, set by {way}");
+        }
+        cli.json(&format!("webhook test {id}")).await;
+        assert!(w.receiver.requests("/m").pop().unwrap().is_signed_by(SECRET), "`secret`, set by {way}");
+        w.delete(&format!("/webhook/{id}")).await;
+    };
+    w.post("/webhook", &json).await.expect(201);
+    check_and_delete("the API").await;
+    create_in_console(&w, form).await;
+    check_and_delete("the form").await;
+    cli.feed("webhook import -", json.to_string()).await.exits(0);
+    check_and_delete("import").await;
+    cli.shows(&format!("webhook create {}", flags.join(" ")), &Vec::from_iter(fields.clone())).await;
+    check_and_delete("flags").await;
+
+    // What a new webhook lacks can be taken away again.
+    let bare = w.webhook(&w.hook("bare").await).await;
+    let id = text(&w.post("/webhook", &json).await.expect(201)["id"]);
+    for name in fields.into_iter().filter(|name| bare.get(name) == Some(&Value::Null)) {
+        let cleared = cli.json(&format!("webhook update {id} --clear {}", name.replace('_', "-"))).await;
+        assert_eq!(cleared[name], Value::Null, "`{name}`, cleared");
+    }
+}
+
+/// Signs in and fills in the form for a new webhook, which must have each of the `fields`.
+async fn create_in_console(w: &World, mut fields: Vec<(&str, String)>) {
+    let url = |page: &str| format!("{}/console/{page}", w.url);
+    let post = |page: &str, fields: &[(&str, String)]| {
+        let encoded = reqwest::Url::parse_with_params(&w.url, fields).unwrap();
+        w.http.post(url(page)).header("origin", &w.url).body(encoded.query().unwrap().to_owned())
+    };
+    let admitted = Response::of(post("login", &[("key", w.stack.admin_key.clone())])).await;
+    let cookie = admitted.headers["set-cookie"].to_str().unwrap().split(';').next().unwrap();
+    let page = Response::of(w.http.get(url("webhooks/new")).header("cookie", cookie)).await.text;
+    for (name, _) in &fields {
+        assert!(page.contains(&format!(r#"name="{name}""#)), "settings.html needs a field `{name}`");
+    }
+    let token = page.split_once(r#"name="form_token" value=""#).unwrap().1.split('"').next().unwrap();
+    fields.push(("form_token", token.into()));
+    let created = Response::of(post("webhooks/new", &fields).header("cookie", cookie)).await;
+    assert_eq!(created.status, 200, "{}", created.text);
 }

@@ -1,93 +1,69 @@
 //! The fields of a row, and the ways people spell their names and values.
 
 use super::Settings;
+use crate::requests::{Kind, SETTINGS, Setting};
 use hookledger_core::webhook::rate_limit::RateLimit;
 use hookledger_core::webhook::typed_events;
 use serde_json::{Value, json};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Text,
-    Id,
-    List,
-    Count,
-    Flag,
-    Rate,
-    Object,
-    /// State that a list of webhooks shows, and that cannot be set.
-    Ignored,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Field(pub &'static str, Kind);
-
-const SETTINGS: &[Field] = &[
-    Field("merchant_id", Kind::Id),
-    Field("url", Kind::Text),
-    Field("secret", Kind::Text),
-    Field("events", Kind::List),
-    Field("external_id", Kind::Id),
-    Field("merchant_name", Kind::Text),
-    Field("description", Kind::Text),
-    Field("client_error_retries", Kind::Count),
-    Field("honor_retry_after", Kind::Flag),
-    Field("body", Kind::Text),
-    Field("rate_limit", Kind::Rate),
-    Field("filter", Kind::Object),
-    Field("headers", Kind::Object),
-    Field("oauth2", Kind::Object),
-    Field("legacy_signature", Kind::Object),
+/// Not settings, but a list of webhooks shows them, and they bear on how a row is imported.
+const LISTED: &[Setting] = &[
+    Setting { name: "id", kind: Kind::Id },
+    Setting { name: "is_actived", kind: Kind::Flag },
+    Setting { name: "disabled_reason", kind: Kind::Text },
 ];
 
-const LISTED: &[Field] = &[
-    Field("id", Kind::Id),
-    Field("is_actived", Kind::Flag),
-    Field("consecutive_failures", Kind::Ignored),
-    Field("failing_since", Kind::Ignored),
-    Field("disabled_at", Kind::Ignored),
-    Field("disabled_reason", Kind::Text),
-    Field("disabled_by", Kind::Ignored),
-    Field("disabled_by_name", Kind::Ignored),
-    Field("last_failure", Kind::Ignored),
-    Field("needs_rotation", Kind::Ignored),
-    Field("old_secret_signs_until", Kind::Ignored),
-    Field("created_at", Kind::Ignored),
-    Field("updated_at", Kind::Ignored),
+/// The rest of what a list of webhooks shows.
+const IGNORED: &[&str] = &[
+    "consecutive_failures",
+    "failing_since",
+    "disabled_at",
+    "disabled_by",
+    "disabled_by_name",
+    "last_failure",
+    "needs_rotation",
+    "old_secret_signs_until",
+    "created_at",
+    "updated_at",
 ];
 
 pub(super) const REQUIRED: [&str; 2] = ["merchant_id", "url"];
 
 /// The field that a name spells, whatever its case, padding and word separators.
-pub(super) fn named(typed: &str) -> Option<Field> {
+pub(super) fn named(typed: &str) -> Option<Setting> {
     let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     let typed = Some(letters(typed)).filter(|name| name != "isactive").unwrap_or("isactived".into());
-    SETTINGS.iter().chain(LISTED).find(|field| field.0.chars().filter(|c| *c != '_').eq(typed.chars())).copied()
+    let ignored = IGNORED.iter().map(|name| Setting { name, kind: Kind::Text });
+    let mut fields = SETTINGS.iter().chain(LISTED).copied().chain(ignored);
+    fields.find(|field| field.name.chars().filter(|c| *c != '_').eq(typed.chars()))
 }
 
 /// Refuses a name that is unknown, or among the `earlier` ones. `what` is "column" or "field".
-pub(super) fn checked(what: &str, typed: &str, mut earlier: impl Iterator<Item = Field>) -> Result<Field, String> {
+pub(super) fn checked(what: &str, typed: &str, mut earlier: impl Iterator<Item = Setting>) -> Result<Setting, String> {
     let field = named(typed).ok_or_else(|| {
-        let known: Vec<_> = SETTINGS.iter().map(|field| field.0).collect();
+        let known: Vec<_> = SETTINGS.iter().map(|field| field.name).collect();
         let typed: String = typed.chars().take(40).collect();
         format!("the {what} {typed:?} is unknown; remove it, or rename it to one of {}", known.join(", "))
     })?;
     match earlier.any(|other| other == field) {
-        true => Err(format!("the {what} `{}` appears twice; keep one", field.0)),
+        true => Err(format!("the {what} `{}` appears twice; keep one", field.name)),
         false => Ok(field),
     }
 }
 
 /// Blank and `null` are the same as absent.
-pub(super) fn settings(values: Vec<(Field, Value)>) -> Result<Settings, String> {
+pub(super) fn settings(values: Vec<(Setting, Value)>) -> Result<Settings, String> {
     let mut settings = Settings::new();
-    for (Field(name, kind), value) in values {
+    for (Setting { name, kind }, value) in values.into_iter().filter(|(field, _)| !IGNORED.contains(&field.name)) {
         let value = match (kind, value) {
-            (Kind::Ignored, _) | (_, Value::Null) => continue,
+            (_, Value::Null) => continue,
             (_, Value::String(text)) if text.trim().is_empty() => continue,
             (_, Value::String(text)) => read(kind, text.trim()).map_err(|why| format!("`{name}` {why}"))?,
             (Kind::Id, Value::Number(number)) if !number.is_f64() => number.to_string().into(),
             (Kind::Count, value) => whole(value),
-            (Kind::Rate, Value::Object(parts)) => parts.into_iter().map(|(name, part)| (name, whole(part))).collect(),
+            (Kind::RateLimit, Value::Object(parts)) => {
+                parts.into_iter().map(|(name, part)| (name, whole(part))).collect()
+            }
             (_, value) => value,
         };
         settings.insert(name.into(), value);
@@ -116,24 +92,24 @@ fn read(kind: Kind, text: &str) -> Result<Value, String> {
             "is {text}, which looks like an id that a spreadsheet rewrote as a number; \
              format the column as text and fill it in again"
         )),
-        Kind::Id | Kind::List if is_placeholder(text) => {
+        Kind::Id | Kind::Events if is_placeholder(text) => {
             Err(format!("is {text}, which an export writes for a missing value; fill it in, or leave it empty"))
         }
         Kind::Id if is_marked_as_text(text) => {
             Err(format!("is {text}, with a spreadsheet's marks around it; write the id alone"))
         }
-        Kind::Id | Kind::Text | Kind::Ignored => Ok(text.into()),
-        Kind::List if text.starts_with('[') && !text.ends_with(']') => json(r#"["invoice.*"]"#),
-        Kind::List => Ok(typed_events::split(text, &[]).into()),
+        Kind::Id | Kind::Text => Ok(text.into()),
+        Kind::Events if text.starts_with('[') && !text.ends_with(']') => json(r#"["invoice.*"]"#),
+        Kind::Events => Ok(typed_events::split(text, &[]).into()),
         Kind::Count => Ok(whole(text.strip_suffix(",0").or(text.strip_suffix(",00")).unwrap_or(text).into())),
         Kind::Flag => match text.to_lowercase().as_str() {
             "true" | "t" | "yes" | "y" | "on" | "1" => Ok(true.into()),
             "false" | "f" | "no" | "n" | "off" | "0" => Ok(false.into()),
             _ => Err("must be true or false".into()),
         },
-        Kind::Rate if text.starts_with('{') => json(r#"{"count": 100, "per_seconds": 60}"#),
-        Kind::Rate => Ok(json!(rate_limit(text)?)),
-        Kind::Object => json(r#"{"name": "value"}"#),
+        Kind::RateLimit if text.starts_with('{') => json(r#"{"count": 100, "per_seconds": 60}"#),
+        Kind::RateLimit => Ok(json!(rate_limit(text)?)),
+        Kind::Json | Kind::Headers | Kind::OAuth2 | Kind::LegacySignature => json(r#"{"name": "value"}"#),
     }
 }
 

@@ -1,7 +1,8 @@
 //! JSON: an array, an object that holds one as `webhooks` or `data`, or one webhook after another.
 
-use super::fields::{self, Field};
+use super::fields;
 use super::{LineCounter, Place, Row, Settings, Unreadable};
+use crate::requests::Setting;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
@@ -64,11 +65,11 @@ fn settings(entry: &str) -> Result<Settings, String> {
         true => "a webhook must be a JSON object".to_owned(),
         false => format!("is not valid JSON, at column {}", error.column()),
     })?;
-    let mut values: Vec<(Field, _)> = Vec::new();
+    let mut values: Vec<(Setting, _)> = Vec::new();
     for (name, value) in members {
         let field = fields::checked("field", &name, values.iter().map(|(field, _)| *field))?;
         let value =
-            serde_json::from_str(value.get()).map_err(|error| format!("`{}` cannot be read: {error}", field.0))?;
+            serde_json::from_str(value.get()).map_err(|error| format!("`{}` cannot be read: {error}", field.name))?;
         values.push((field, value));
     }
     fields::settings(values)

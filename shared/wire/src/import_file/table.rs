@@ -1,7 +1,8 @@
 //! CSV, as spreadsheets save it.
 
-use super::fields::{self, Field, REQUIRED};
+use super::fields::{self, REQUIRED};
 use super::{LineCounter, Place, Row, Settings, Unreadable};
+use crate::requests::Setting;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How many rows may come before the header.
@@ -53,12 +54,12 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = Record> {
 }
 
 fn is_header(record: &Record) -> bool {
-    let names: Vec<_> = record.cells.iter().filter_map(|cell| fields::named(cell)).map(|field| field.0).collect();
+    let names: Vec<_> = record.cells.iter().filter_map(|cell| fields::named(cell)).map(|field| field.name).collect();
     REQUIRED.iter().all(|name| names.contains(name))
 }
 
 /// `None` for a column without a name.
-fn columns(header: &Record) -> Result<Vec<Option<Field>>, String> {
+fn columns(header: &Record) -> Result<Vec<Option<Setting>>, String> {
     let (mut columns, mut named) = (Vec::new(), Vec::new());
     for name in &header.cells {
         let field = (!name.is_empty()).then(|| fields::checked("column", name, named.iter().copied())).transpose()?;
@@ -68,7 +69,7 @@ fn columns(header: &Record) -> Result<Vec<Option<Field>>, String> {
     Ok(columns)
 }
 
-fn settings(columns: &[Option<Field>], cells: Vec<String>) -> Result<Settings, String> {
+fn settings(columns: &[Option<Setting>], cells: Vec<String>) -> Result<Settings, String> {
     let filled = cells.into_iter().enumerate().filter(|(_, cell)| !cell.is_empty());
     let values = filled.map(|(at, cell)| match columns.get(at) {
         Some(Some(field)) => Ok((*field, cell.into())),
