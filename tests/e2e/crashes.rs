@@ -142,7 +142,7 @@ async fn repair_wakes_what_purged_queues_left_behind() {
     assert_eq!(w.receiver.count("/m"), 0);
 
     for expected in [(1, 1), (0, 0)] {
-        let repaired = w.stack.deployer.repair(&Actor::system().grant().unwrap(), |_| {}).await.unwrap();
+        let repaired = w.stack.deployer.sweeper().repair(&Actor::system().grant().unwrap(), |_| {}).await.unwrap();
         w.settle().await;
         assert_eq!((repaired.rows_woken, repaired.events_routed, w.receiver.count("/m")), (expected.0, expected.1, 2));
     }

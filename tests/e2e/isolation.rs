@@ -101,7 +101,7 @@ impl Scene {
         }
         let test = self.shop.post(&format!("/webhook/{}/test", self.hooks[0].1.id), "").await;
         assert!(test.status == 200 || test.json["code"] == "unreadable_item", "{}", test.text);
-        w.stack.deployer.repair(&Actor::system().grant().unwrap(), |_| {}).await.unwrap();
+        w.stack.deployer.sweeper().repair(&Actor::system().grant().unwrap(), |_| {}).await.unwrap();
         w.get("/summary").await.expect(200);
         assert_eq!(w.get("/health").await.expect(200)["status"], "ok");
         unreached

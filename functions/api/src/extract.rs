@@ -52,7 +52,7 @@ impl<P: Permission> FromRequestParts<App> for Allowed<P> {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, service: &App) -> Answer<Self> {
-        Ok(Self(service.authenticate(bearer(&parts.headers)?).await?.grant()?))
+        Ok(Self(service.access().authenticate(bearer(&parts.headers)?).await?.grant()?))
     }
 }
 
@@ -62,7 +62,7 @@ impl FromRequestParts<App> for Publisher {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, service: &App) -> Answer<Self> {
-        Ok(Self(service.authenticate_publisher(bearer(&parts.headers)?).await?.grant()?))
+        Ok(Self(service.access().authenticate_publisher(bearer(&parts.headers)?).await?.grant()?))
     }
 }
 

@@ -8,6 +8,6 @@ use tracing::Instrument;
 
 pub async fn handle(service: &Service, event: LambdaEvent<SqsEvent>) -> Result<SqsBatchResponse, Error> {
     let messages = lambda::messages(event.payload);
-    let redeliver = service.ingest(&messages).instrument(lambda::span(&event.context)).await;
+    let redeliver = service.intake().ingest(&messages).instrument(lambda::span(&event.context)).await;
     Ok(lambda::batch_response(redeliver))
 }

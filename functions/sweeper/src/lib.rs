@@ -16,7 +16,7 @@ pub struct Trigger {
 pub async fn handle(service: &Service, event: LambdaEvent<Trigger>) -> Result<SqsBatchResponse, Error> {
     let (invocation, span) = (lambda::invocation(&event.context, service.now()), lambda::span(&event.context));
     let Some(records) = event.payload.records else {
-        service.sweep(&invocation).instrument(span).await?;
+        service.sweeper().sweep(&invocation).instrument(span).await?;
         return Ok(SqsBatchResponse::default());
     };
     let mut batch = SqsEvent::default();

@@ -36,10 +36,11 @@ pub struct BootstrapArgs {
 pub async fn bootstrap(args: BootstrapArgs) -> Result<()> {
     let (service, url) = connect(&args.stack).await?;
     let by = deployer("bootstrap").grant()?;
-    if service.key_named(&by, args.name.trim()).await?.is_some() {
+    if service.access().key_named(&by, args.name.trim()).await?.is_some() {
         bail!("the stack already has a key named {:?}; if it is lost, create another with --name", args.name);
     }
-    let key = service.create_key(&by, NewKey { name: args.name, role: Role::Admin, merchant_id: None }).await?;
+    let key =
+        service.access().create_key(&by, NewKey { name: args.name, role: Role::Admin, merchant_id: None }).await?;
     eprintln!("Created the admin key {:?}. It is shown only this once. The console is at {url}/console", key.name);
     println!("export HOOKLEDGER_URL={url}\nexport HOOKLEDGER_KEY={}", key.key.unwrap_or_default());
     Ok(())
@@ -56,7 +57,8 @@ pub async fn repair(args: StackArgs) -> Result<()> {
         )
     };
     let spinner = ProgressBar::new_spinner();
-    let repaired = service.repair(&deployer("repair").grant()?, |done| spinner.set_message(describe(done))).await;
+    let repaired =
+        service.sweeper().repair(&deployer("repair").grant()?, |done| spinner.set_message(describe(done))).await;
     spinner.finish_and_clear();
     println!("{}", describe(&repaired.context("the repair stopped; it is safe to run again")?));
     Ok(())

@@ -60,7 +60,9 @@ impl<S: Sync> FromRequest<S> for Call {
 async fn admin_only(State(stack): App, request: Request, next: middleware::Next) -> Response {
     let token = hookledger_api::bearer(request.headers()).map(str::to_owned);
     let grant = async {
-        Ok::<_, hookledger_service::Error>(stack.deployer.authenticate_publisher(&token?).await?.grant::<Administer>()?)
+        Ok::<_, hookledger_service::Error>(
+            stack.deployer.access().authenticate_publisher(&token?).await?.grant::<Administer>()?,
+        )
     };
     match grant.await {
         Ok(_) => next.run(request).await,

@@ -154,15 +154,16 @@ impl Stack {
 
     async fn install_admin_key(&self) -> Result<()> {
         let (service, by) = (&self.deployer, Actor::system().grant()?);
-        if service.authenticate(&self.admin_key).await.is_ok() {
+        if service.access().authenticate(&self.admin_key).await.is_ok() {
             return Ok(());
         }
         if let Some(earlier) =
-            service.key_named(&by, ADMIN_NAME).await?.filter(|id| *id != ApiKey::id_of(&self.admin_key))
+            service.access().key_named(&by, ADMIN_NAME).await?.filter(|id| *id != ApiKey::id_of(&self.admin_key))
         {
-            service.revoke_key(&by, earlier, LastAdmin::Revoke).await?;
+            service.access().revoke_key(&by, earlier, LastAdmin::Revoke).await?;
         }
         service
+            .access()
             .install_key(
                 &by,
                 NewKey { name: ADMIN_NAME.into(), role: Role::Admin, merchant_id: None },

@@ -176,10 +176,6 @@ impl Queues {
     }
 
     /// Fails unless every wake-up was sent.
-    pub async fn wake_all(&self, wakes: &[Wake], hops: u8, now: Time) -> Result<()> {
-        self.wake(wakes, hops, now).await.into_iter().collect()
-    }
-
     fn schedule(&self, delivery: DeliveryId, wake: Wake, time: Time) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
             let settings = &self.settings;

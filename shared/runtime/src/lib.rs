@@ -10,7 +10,7 @@ pub use settings::Settings;
 use aws_sdk_secretsmanager::error::DisplayErrorContext;
 use aws_types::SdkConfig;
 use hookledger_queue::Queues;
-use hookledger_service::{Clock, KeySource, Parts, Service, SystemClock};
+use hookledger_service::{Clock, Dependencies, KeySource, Service, SystemClock};
 use hookledger_store::Store;
 use hookledger_transport::{HttpTransport, SystemLookup, Transport, tls_config};
 use std::sync::Arc;
@@ -39,7 +39,7 @@ impl Wiring {
 
 pub fn service(settings: Settings, wiring: Wiring) -> Service {
     let Wiring { sdk, clock, transport } = wiring;
-    Service::new(Parts {
+    Service::new(Dependencies {
         store: Store::new(&sdk, settings.ledger_table, settings.audit_table),
         queues: Queues::new(&sdk, settings.queues),
         key_source: Box::new(StoredSecret { sdk, id: settings.data_key_arn }),

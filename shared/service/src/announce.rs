@@ -3,6 +3,10 @@
 //! Each has an id that follows from what happened, so announcing it twice publishes it once.
 //! Their payloads hold only what a merchant may see.
 
+use crate::Clock;
+use crate::chain::Chain;
+use crate::intake::Intake;
+use crate::registry::Registry;
 use crate::{Error, Result, Service};
 use hookledger_core::advice::Advice;
 use hookledger_core::attempt::{DeliveryStatus, ErrorClass};
@@ -11,6 +15,8 @@ use hookledger_core::event::envelope::Envelope;
 use hookledger_core::job::Job;
 use hookledger_core::webhook::merchant::OPERATIONS;
 use hookledger_core::webhook::{StatusChange, Webhook};
+use hookledger_queue::Queues;
+use hookledger_store::Store;
 use hookledger_store::Stored;
 use serde_json::{Value, json};
 
@@ -78,16 +84,35 @@ impl Announcement {
     }
 }
 
-impl Service {
-    pub(crate) async fn announce(&self, announcements: Vec<Announcement>, hops: u8) -> Result<()> {
+/// Publishes what operations must hear of.
+pub(crate) struct Announcer<'a> {
+    store: &'a Store,
+    queues: &'a Queues,
+    clock: &'a dyn Clock,
+    intake: Intake<'a>,
+    registry: Registry<'a>,
+}
+
+impl<'a> Announcer<'a> {
+    pub(crate) fn new(service: &'a Service, chain: Chain<'a>) -> Self {
+        Self {
+            store: &service.store,
+            queues: &service.queues,
+            clock: &*service.clock,
+            intake: Intake::new(service, chain),
+            registry: Registry::new(service),
+        }
+    }
+
+    pub(crate) async fn announce(&self, announcements: Vec<Announcement>) -> Result<()> {
         if announcements.is_empty() {
             return Ok(());
         }
         let deliveries = announcements.iter().filter_map(|announcement| announcement.advise_on.as_ref());
-        let webhooks = self.look_up_webhooks(deliveries.map(|delivery| delivery.webhook).collect()).await?;
+        let webhooks = self.registry.look_up_webhooks(deliveries.map(|delivery| delivery.webhook).collect()).await?;
         let arrival = |Announcement { event_type, subject, mut payload, advise_on }| {
             if let Some(delivery) = &advise_on {
-                let advice = Advice::new(delivery, webhooks.get(delivery.webhook), self.now());
+                let advice = Advice::new(delivery, webhooks.get(delivery.webhook), self.clock.now());
                 payload["summary"] = advice.summary().into();
                 payload["next_action"] = advice.next_action().into();
             }
@@ -102,7 +127,7 @@ impl Service {
                 payload: payload.to_string(),
             })
         };
-        let results = Box::pin(self.publish_all(announcements.into_iter().map(arrival).collect(), hops)).await;
+        let results = Box::pin(self.intake.publish_all(announcements.into_iter().map(arrival).collect())).await;
         // A conflict means that it was announced before, in other words.
         results
             .into_iter()
@@ -111,11 +136,11 @@ impl Service {
     }
 
     /// Announces the activations and deactivations in the webhook's outbox.
-    pub(crate) async fn announce_status_changes(&self, webhook: Stored<Webhook>, hops: u8) -> Result<()> {
+    pub(crate) async fn announce_status_changes(&self, webhook: Stored<Webhook>) -> Result<()> {
         let changes = webhook.outbox.entries().to_vec();
         let announcements = || changes.iter().map(|change| (change, Announcement::of_status_change(&webhook, change)));
         if webhook.merchant_id != OPERATIONS {
-            self.announce(announcements().map(|(_, announcement)| announcement).collect(), hops).await?;
+            self.announce(announcements().map(|(_, announcement)| announcement).collect()).await?;
         }
         for (_, disabled) in announcements().filter(|(change, _)| change.reason.is_some()) {
             let message = json!({"event": disabled.event_type, "data": disabled.payload});

@@ -1,33 +1,55 @@
 //! The use cases. Those that people call take a [`hookledger_core::access::Grant`], and return views.
+//!
+//! [`Service`] owns the clients and caches, and lends them to **parts**. A part holds only what it uses, lives for one
+//! call, and may use only those below it:
+//!
+//! | Parts | What they do |
+//! |---|---|
+//! | [`Webhooks`], [`Sweeper`], `Sender`, `JobRunner` | Change webhooks, and move deliveries and jobs along |
+//! | `Announcer`, [`Jobs`], [`Ledger`] | Tell operations, start jobs, and show what is stored |
+//! | [`Intake`], [`Access`], [`Forms`] | Take in events, callers and forms |
+//! | `Registry`, `Lists`, `Requeue`, `Poster`, `Chain` | Steps that several others share |
+//!
+//! To follow an event, read [`Intake::ingest`], then `Sender::deliver`.
 
 mod access;
 mod announce;
 mod batch;
+mod chain;
 mod error;
 mod intake;
 mod jobs;
+mod key;
 mod ledger;
-mod repair;
+mod lists;
+mod posting;
+mod registry;
+mod requeue;
 mod sending;
-mod sweep;
+mod sweeping;
 mod webhooks;
 
-pub use access::{EditableWebhook, FormKey, Session, Submission};
+pub use access::{Access, EditableWebhook, FormKey, Forms, Session, Submission};
 pub use batch::Redeliver;
 pub use error::{Error, Result};
 pub use hookledger_metrics as metrics;
 pub use hookledger_queue::Received;
-pub use repair::Repaired;
+pub use intake::Intake;
+pub use jobs::Jobs;
+pub use key::KeySource;
+pub use ledger::Ledger;
+pub use sweeping::{Repaired, Sweeper};
+pub use webhooks::Webhooks;
 
-use hookledger_core::seal::DataKey;
+use chain::Chain;
 use hookledger_core::time::Time;
 use hookledger_core::webhook::address::AddressPolicy;
-use hookledger_queue::Queues;
+use hookledger_queue::{Queues, Wake};
 use hookledger_store::Store;
 use hookledger_transport::Transport;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
-use tokio::{sync::OnceCell, time::Instant};
+use tokio::time::Instant;
 
 pub trait Clock: Send + Sync {
     fn now(&self) -> Time;
@@ -41,14 +63,8 @@ impl Clock for SystemClock {
     }
 }
 
-/// Fetches the secret from which the data key is derived.
-#[async_trait::async_trait]
-pub trait KeySource: Send + Sync {
-    async fn secret(&self) -> std::result::Result<String, String>;
-}
-
 /// What the service is built from.
-pub struct Parts {
+pub struct Dependencies {
     pub store: Store,
     pub queues: Queues,
     pub transport: Arc<dyn Transport>,
@@ -77,28 +93,26 @@ pub struct Service {
     queues: Queues,
     transport: Arc<dyn Transport>,
     clock: Arc<dyn Clock>,
-    key_source: Box<dyn KeySource>,
+    key: key::LazyKey,
     retention: Duration,
     allowed_networks: AddressPolicy,
-    data_key: OnceCell<DataKey>,
-    directory: webhooks::Directory,
+    directory: registry::Directory,
     publishers: access::RecentKeys,
-    tokens: sending::Tokens,
+    tokens: posting::Tokens,
     public_health: ledger::RecentHealth,
 }
 
 impl Service {
-    pub fn new(parts: Parts) -> Self {
-        let Parts { store, queues, transport, clock, key_source, retention, allowed_networks } = parts;
+    pub fn new(dependencies: Dependencies) -> Self {
+        let Dependencies { store, queues, transport, clock, key_source, retention, allowed_networks } = dependencies;
         Self {
             store,
             queues,
             transport,
             clock,
-            key_source,
+            key: key::LazyKey::new(key_source),
             retention,
             allowed_networks,
-            data_key: OnceCell::new(),
             directory: Default::default(),
             publishers: Default::default(),
             tokens: Default::default(),
@@ -110,8 +124,52 @@ impl Service {
         self.clock.now()
     }
 
-    async fn data_key(&self) -> Result<&DataKey> {
-        let fetch = || async { self.key_source.secret().await.map(|secret| DataKey::new(&secret)) };
-        self.data_key.get_or_try_init(fetch).await.map_err(|cause| Error::Fault(format!("no data key: {cause}")))
+    /// Tells who is calling, and manages keys, sessions and portal links.
+    pub fn access(&self) -> Access<'_> {
+        Access::new(self)
+    }
+
+    /// Lets a posted form act once, on what its user saw.
+    pub fn forms(&self) -> Forms<'_> {
+        Forms::new(self)
+    }
+
+    /// Accepts events and creates their deliveries.
+    pub fn intake(&self) -> Intake<'_> {
+        Intake::new(self, Chain::start(&self.queues))
+    }
+
+    /// Starts, shows and cancels jobs.
+    pub fn jobs(&self) -> Jobs<'_> {
+        Jobs::new(self, Chain::start(&self.queues))
+    }
+
+    /// Shows webhooks, events, deliveries and the audit, and replays deliveries.
+    pub fn ledger(&self) -> Ledger<'_> {
+        Ledger::new(self, Chain::start(&self.queues))
+    }
+
+    /// Finds and wakes what has been forgotten.
+    pub fn sweeper(&self) -> Sweeper<'_> {
+        Sweeper::new(self, Chain::start(&self.queues))
+    }
+
+    /// Creates, changes, tests and deletes webhooks.
+    pub fn webhooks(&self) -> Webhooks<'_> {
+        Webhooks::new(self, Chain::start(&self.queues))
+    }
+
+    /// Handles a batch from the delivery queue.
+    pub async fn deliver(&self, messages: &[Received], invocation: &Invocation) -> Redeliver {
+        let wake_ups = sending::WakeUps::of(messages);
+        let chain = Chain::start(&self.queues).at(wake_ups.hops);
+        sending::Sender::new(self, chain, invocation).deliver(messages, wake_ups).await
+    }
+
+    /// Handles a batch from the jobs queue.
+    pub async fn run_jobs(&self, messages: &[Received], invocation: &Invocation) -> Redeliver {
+        let wakes: Vec<_> = messages.iter().map(|message| (message, Wake::all_in(&message.body).next())).collect();
+        let hops = wakes.iter().filter_map(|(_, wake)| Some(wake.as_ref()?.hops)).max().unwrap_or_default();
+        jobs::JobRunner::new(self, Chain::start(&self.queues).at(hops), invocation).run(wakes).await
     }
 }

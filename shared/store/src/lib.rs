@@ -74,7 +74,33 @@ impl Store {
 }
 
 /// How often an optimistic update is tried before it gives up.
-pub const MAX_ROUNDS: u32 = 24;
+const MAX_ROUNDS: u32 = 24;
+
+/// Paces a loop that reads, changes and writes until no rival has come between.
+///
+/// ```text
+/// let mut retries = Retries::default();
+/// loop {
+///     retries.wait().await?;
+///     // Read and change, and return if the conditional write is taken.
+/// }
+/// ```
+#[derive(Default)]
+pub struct Retries {
+    round: u32,
+}
+
+impl Retries {
+    /// Returns at once the first time. Fails with [`StoreError::Contended`] when the rounds are used up.
+    pub async fn wait(&mut self) -> Result<()> {
+        if self.round == MAX_ROUNDS {
+            return Err(StoreError::Contended);
+        }
+        pause(self.round).await;
+        self.round += 1;
+        Ok(())
+    }
+}
 
 /// Waits before the `round`th try, with jitter so that rivals separate.
 pub async fn pause(round: u32) {

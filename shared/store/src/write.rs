@@ -3,7 +3,7 @@
 
 use crate::document::{Document, Key, Stored};
 use crate::item::{self, Attributes, FORMAT_VERSION, Item};
-use crate::{MAX_ROUNDS, Result, Store, StoreError, pause};
+use crate::{MAX_ROUNDS, Result, Retries, Store, StoreError, pause};
 use aws_sdk_dynamodb::types::{AttributeValue, BatchStatementRequest, ParameterizedStatement};
 use futures::{StreamExt, future::BoxFuture, stream};
 use hookledger_core::id::Uid;
@@ -281,8 +281,9 @@ impl Store {
         new: impl Fn(Absence) -> T,
         mut change: impl FnMut(&mut T) -> R,
     ) -> Result<R> {
-        for round in 0..MAX_ROUNDS {
-            pause(round).await;
+        let mut retries = Retries::default();
+        loop {
+            retries.wait().await?;
             let found = self.documents(std::slice::from_ref(&key)).await?;
             let (item, stored) = (found.item(key.clone()), found.readable::<T>(key.clone()));
             let absence = if item.is_some() { Absence::Unreadable } else { Absence::NeverMade };
@@ -297,7 +298,6 @@ impl Store {
                 return Ok(answer);
             }
         }
-        Err(StoreError::Contended)
     }
 
     /// For documents that are the same whoever creates them. Fails unless all of them now exist.

@@ -29,7 +29,7 @@ pub async fn filtered(visit: &mut Visit<ViewSafe>, webhook: Option<WebhookId>) -
     let found = async {
         let (filter, paging) = visit.form().listing::<DeliveryFilter>()?;
         let filter = DeliveryFilter { webhook_id: webhook.or(filter.webhook_id), ..filter };
-        Ok(visit.service.list_deliveries(&visit.by, &filter, &paging).await?)
+        Ok(visit.service.ledger().list_deliveries(&visit.by, &filter, &paging).await?)
     };
     let found = found.await;
     visit.listed(found)
@@ -45,7 +45,7 @@ struct Missed<'a> {
 pub async fn missed(mut visit: Visit<ViewSafe>) -> Page {
     let found = async {
         let (owner, paging) = visit.form().listing()?;
-        Ok(visit.service.list_missed(&visit.by, &owner, &paging).await?)
+        Ok(visit.service.ledger().list_missed(&visit.by, &owner, &paging).await?)
     };
     let found = found.await;
     let events = visit.listed(found);
@@ -64,7 +64,7 @@ pub struct EventDetails {
 
 pub async fn event<P>(visit: &Visit<P>) -> Answer<EventDetails> {
     let Ok(by) = visit.by.grant() else { return Ok(EventDetails::default()) };
-    match visit.service.event_of_delivery(&by, visit.id()?).await {
+    match visit.service.ledger().event_of_delivery(&by, visit.id()?).await {
         Ok(event) => {
             let payload = Some(indented(event.data.get()));
             Ok(EventDetails { payload, source: event.summary.source, is_unreadable: false })

@@ -41,7 +41,7 @@ pub async fn act<P>(mut visit: Visit<P>, token: Token, page: impl PageHandler<P>
     };
     // The nonce is never stored, so only the browser that holds the form can have its answer opened.
     let key = DataKey::new(&token.nonce.to_string());
-    let seen_since = match service.claim_form(&submission).await? {
+    let seen_since = match service.forms().claim_form(&submission).await? {
         Claim::Granted { seen } => seen.and_then(|sealed| key.open(SEEN, &sealed)),
         repeat => return Ok(answer_repeat(visit.frame, &token, &key, repeat)),
     };
@@ -50,7 +50,7 @@ pub async fn act<P>(mut visit: Visit<P>, token: Token, page: impl PageHandler<P>
     let frame = visit.frame.clone();
     let response = page(visit).await.unwrap_or_else(|failure| frame.error_page(*failure.0));
     let (response, ending) = ending_of(response, &key).await;
-    service.finish_form(&submission, ending).await;
+    service.forms().finish_form(&submission, ending).await;
     Ok(response)
 }
 

@@ -31,10 +31,11 @@ struct Home<'a> {
 
 async fn home(visit: Visit<ViewSafe>) -> Page {
     let Visit { service, by, frame, .. } = &visit;
-    let webhooks = service.list_webhooks(by, &WebhookFilter::default(), &frame.form.parse()?).await?;
+    let webhooks = service.ledger().list_webhooks(by, &WebhookFilter::default(), &frame.form.parse()?).await?;
     let endpoints = webhooks.map(|webhook| webhook.endpoint);
-    let recent = service.list_deliveries(by, &DeliveryFilter::default(), &Paging::first(RECENT_DELIVERIES)).await?.data;
-    let missed = service.count_missed(by, &Owner::default()).await?;
+    let recent =
+        service.ledger().list_deliveries(by, &DeliveryFilter::default(), &Paging::first(RECENT_DELIVERIES)).await?.data;
+    let missed = service.ledger().count_missed(by, &Owner::default()).await?;
     Ok(frame.show(Home { frame, endpoints, recent, missed }))
 }
 
@@ -67,7 +68,7 @@ struct DeliveryPage<'a> {
 }
 
 async fn delivery(visit: Visit<ViewSafe>) -> Page {
-    let DeliveryDetail { delivery, attempts } = visit.service.delivery(&visit.by, visit.id()?).await?;
+    let DeliveryDetail { delivery, attempts } = visit.service.ledger().delivery(&visit.by, visit.id()?).await?;
     let event = deliveries::event(&visit).await?;
     Ok(visit.frame.show(DeliveryPage { frame: &visit.frame, delivery, attempts, event }))
 }

@@ -53,7 +53,7 @@ async fn test(visit: Visit<Configure>) -> Page {
     let sent = async {
         let request =
             SendTest { event: visit.form().filled("event").map(Into::into), data: visit.form().json("data")? };
-        Ok(visit.service.test_webhook(&visit.by, visit.id()?, request).await?)
+        Ok(visit.service.webhooks().test_webhook(&visit.by, visit.id()?, request).await?)
     };
     match sent.await {
         Ok(result) => repair_page(visit, Some(result)).await,
@@ -63,7 +63,7 @@ async fn test(visit: Visit<Configure>) -> Page {
 
 async fn activate(visit: Visit<Configure>) -> Page {
     let id = visit.id()?;
-    match visit.if_unchanged(Aspect::Status, visit.service.set_active(&visit.by, id, true)).await {
+    match visit.if_unchanged(Aspect::Status, visit.service.webhooks().set_active(&visit.by, id, true)).await {
         Ok(_) => visit.done(format!("/webhooks/{id}/repair"), Done::Activated),
         Err(failure) => repair_page(visit.refused(failure), None).await,
     }
@@ -73,7 +73,7 @@ async fn activate(visit: Visit<Configure>) -> Page {
 async fn disable(visit: Visit<Configure>) -> Page {
     let id = visit.id()?;
     let is_hold = visit.frame.is_console() && !named(&visit).await?.endpoint.is_actived;
-    match visit.if_unchanged(Aspect::Status, visit.service.set_active(&visit.by, id, false)).await {
+    match visit.if_unchanged(Aspect::Status, visit.service.webhooks().set_active(&visit.by, id, false)).await {
         Ok(_) => visit.done(format!("/webhooks/{id}"), if is_hold { Done::Held } else { Done::Disabled }),
         Err(failure) => repair_page(visit.refused(failure), None).await,
     }

@@ -44,7 +44,7 @@ async fn open_login(State(service): State<App>, uri: Uri, headers: HeaderMap) ->
 /// Whose session the area's cookie holds.
 pub async fn signed_in(service: &App, area: Area, headers: &HeaderMap) -> Answer<Option<Actor>> {
     let Some(token) = area.token(headers) else { return Ok(None) };
-    match service.authenticate(token).await {
+    match service.access().authenticate(token).await {
         Ok(actor) => Ok(area.admits(&actor).then_some(actor)),
         Err(hookledger_service::Error::Refused(_)) => Ok(None),
         Err(fault) => Err(fault.into()),
@@ -73,7 +73,7 @@ async fn enter(service: &App, area: Area, headers: &HeaderMap, mut form: Form, f
 /// Returns who signed in, and their cookie. `credential` is a key, a link's token, or the whole link.
 pub async fn begin(service: &App, area: Area, headers: &HeaderMap, credential: &str) -> Answer<(Actor, String)> {
     let credential = credential.rsplit_once("/enter?token=").map_or(credential, |(_, token)| token);
-    let (actor, session) = service.sign_in(credential.trim()).await?;
+    let (actor, session) = service.access().sign_in(credential.trim()).await?;
     if !area.admits(&actor) {
         let detail = match area {
             Area::Console => "the console needs a viewer's key or higher; merchants sign in at /portal",
@@ -92,7 +92,7 @@ fn destination(area: Area, next: &str) -> &str {
 
 async fn sign_out(State(service): State<App>, uri: Uri, headers: HeaderMap) -> Response {
     let area = Area::of(uri.path());
-    if let Err(fault) = service.sign_out(area.token(&headers).unwrap_or_default()).await {
+    if let Err(fault) = service.access().sign_out(area.token(&headers).unwrap_or_default()).await {
         // The cookie stays, since it is all that can still end the session.
         let detail = "the session could not be ended, so you are still signed in; reload this page to try again";
         return Frame::anonymous(area).error_page(Problem { detail: detail.into(), ..fault.into_problem() });

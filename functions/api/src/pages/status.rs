@@ -39,7 +39,7 @@ impl Status {
             can_activate: status.can_be_activated_by(&visit.by),
             can_hold: status.can_be_held_by(&visit.by),
             disabled_by_name: webhook.disabled_by_name.clone(),
-            unresolved: visit.service.unresolved(&visit.by.grant()?, &endpoint.id.into()).await?,
+            unresolved: visit.service.ledger().unresolved(&visit.by.grant()?, &endpoint.id.into()).await?,
         })
     }
 }
@@ -58,7 +58,7 @@ struct AbsentWebhook<'a> {
 
 /// The page of a webhook that is deleted or cannot be read, which deliveries, jobs and the audit still link to.
 pub async fn page_if_absent(visit: &mut Visit<ViewSafe>) -> Answer<Option<Response>> {
-    let label = visit.service.webhook_label(&visit.by, visit.id()?).await?;
+    let label = visit.service.ledger().webhook_label(&visit.by, visit.id()?).await?;
     if !matches!(label.webhook_status, WebhookStatus::Deleted | WebhookStatus::Unreadable) {
         return Ok(None);
     }

@@ -73,7 +73,7 @@ impl<P> Visit<P> {
             self.check_version(aspect).await?;
             action.await.map_err(Into::into)
         };
-        self.service.exclusively(subject, checked).await?
+        self.service.forms().exclusively(subject, checked).await?
     }
 
     async fn check_version(&self, aspect: Aspect) -> Answer<()> {
@@ -88,10 +88,15 @@ impl<P> Visit<P> {
     async fn version(&self, aspect: Aspect) -> Answer<Version> {
         Ok(match aspect {
             Aspect::Status => Version::of_status(&named(self).await?.endpoint),
-            Aspect::Secret => Version::of_secret(&self.service.webhook_to_edit(&self.by.grant()?, self.id()?).await?),
+            Aspect::Secret => {
+                Version::of_secret(&self.service.forms().webhook_to_edit(&self.by.grant()?, self.id()?).await?)
+            }
             Aspect::Replays => {
-                let outlook = self.service.replay_outlook(&self.by.grant()?, self.id()?).await?;
-                Version::of_replays(&self.service.delivery(&self.by.grant()?, self.id()?).await?.delivery, &outlook)
+                let outlook = self.service.ledger().replay_outlook(&self.by.grant()?, self.id()?).await?;
+                Version::of_replays(
+                    &self.service.ledger().delivery(&self.by.grant()?, self.id()?).await?.delivery,
+                    &outlook,
+                )
             }
         })
     }

@@ -97,7 +97,7 @@ pub async fn serve<P: Permission>(service: App, request: Request, page: impl Pag
 impl Arrival {
     async fn of(service: App, request: Request) -> Answer<Self> {
         let (head, body) = request.into_parts();
-        let (mut form, key, now) = (read_form(&head, body).await?, service.form_key().await?, service.now());
+        let (mut form, key, now) = (read_form(&head, body).await?, service.forms().form_key().await?, service.now());
         let token = key.open::<Token>(&form.take(token::FIELD));
         let token = token.filter(|token| head.method == Method::POST && token.expires_at > now);
         let (done, path) = (form.take("done").parse().ok(), head.uri.path());

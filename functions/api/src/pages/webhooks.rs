@@ -26,7 +26,7 @@ pub fn add(table: &mut Table) {
 
 /// The webhook in the path.
 pub async fn named<P>(visit: &Visit<P>) -> Answer<WebhookView> {
-    Ok(visit.service.webhook(&visit.by.grant()?, visit.id()?).await?)
+    Ok(visit.service.ledger().webhook(&visit.by.grant()?, visit.id()?).await?)
 }
 
 #[derive(Template)]
@@ -54,7 +54,9 @@ async fn new(visit: Visit<Configure>) -> Page {
 }
 
 async fn create(visit: Visit<Configure>) -> Page {
-    let created = async { Ok(visit.service.create_webhook(&visit.by, &settings::changes(visit.form(), None)?).await?) };
+    let created = async {
+        Ok(visit.service.webhooks().create_webhook(&visit.by, &settings::changes(visit.form(), None)?).await?)
+    };
     match created.await {
         Ok(WebhookView { endpoint, secret, .. }) => {
             let secret = secret.unwrap_or_default();
@@ -75,7 +77,7 @@ async fn create(visit: Visit<Configure>) -> Page {
 }
 
 async fn current(visit: &Visit<Configure>) -> Answer<Current> {
-    Ok(Current::of(visit.service.webhook_to_edit(&visit.by, visit.id()?).await?))
+    Ok(Current::of(visit.service.forms().webhook_to_edit(&visit.by, visit.id()?).await?))
 }
 
 async fn edit(mut visit: Visit<Configure>) -> Page {
@@ -95,7 +97,7 @@ fn edit_page(mut frame: Frame, current: &Current, clashes: Vec<Clash>) -> Page {
 async fn update(visit: Visit<Configure>) -> Page {
     // Read before the lock too, so that nobody locks what they may not see.
     let id = named(&visit).await?.endpoint.id;
-    visit.service.clone().exclusively(id.0, merge_and_save(visit, id)).await?
+    visit.service.clone().forms().exclusively(id.0, merge_and_save(visit, id)).await?
 }
 
 async fn merge_and_save(mut visit: Visit<Configure>, id: WebhookId) -> Page {
@@ -109,7 +111,7 @@ async fn merge_and_save(mut visit: Visit<Configure>, id: WebhookId) -> Page {
     }
     let saved: Answer<WebhookView> = async {
         let changes = settings::changes(visit.form(), Some(&before.webhook.view))?;
-        Ok(visit.service.update_webhook(&visit.by, id, &changes).await?)
+        Ok(visit.service.webhooks().update_webhook(&visit.by, id, &changes).await?)
     }
     .await;
     let next_page = match saved {
@@ -139,7 +141,7 @@ fn grace_end(endpoint: &Endpoint, now: Time) -> Option<Time> {
 }
 
 async fn rotation(mut visit: Visit<Configure>) -> Page {
-    let webhook = visit.service.webhook_to_edit(&visit.by, visit.id()?).await?;
+    let webhook = visit.service.forms().webhook_to_edit(&visit.by, visit.id()?).await?;
     visit.frame.bind(Version::of_secret(&webhook));
     let endpoint = webhook.view.endpoint;
     Ok(visit.frame.show(Rotation { frame: &visit.frame, grace_end: grace_end(&endpoint, visit.frame.now), endpoint }))
@@ -147,7 +149,7 @@ async fn rotation(mut visit: Visit<Configure>) -> Page {
 
 async fn rotate(visit: Visit<Configure>) -> Page {
     let webhook = visit.id()?;
-    let rotated = async { visit.service.rotate_secret(&visit.by, webhook, visit.form().parse()?).await };
+    let rotated = async { visit.service.webhooks().rotate_secret(&visit.by, webhook, visit.form().parse()?).await };
     match visit.if_unchanged(Aspect::Secret, rotated).await {
         Ok(new) => {
             // The secret must be shown even if this read fails.

@@ -30,7 +30,7 @@ async fn create_key(
     Allowed(by): Allowed<Administer>,
     Body(request): Body<NewKey>,
 ) -> Answer<(StatusCode, Json<KeyView>)> {
-    Ok((StatusCode::CREATED, Json(service.create_key(&by, request).await?)))
+    Ok((StatusCode::CREATED, Json(service.access().create_key(&by, request).await?)))
 }
 
 /// List keys.
@@ -43,7 +43,7 @@ async fn list_keys(
     Allowed(by): Allowed<Administer>,
     Listing(_, paging): Listing<NoFilter>,
 ) -> Answer<Json<List<KeyView>>> {
-    Ok(Json(service.list_keys(&by, &paging).await?))
+    Ok(Json(service.access().list_keys(&by, &paging).await?))
 }
 
 /// Revoke a key, with its sessions and portal links.
@@ -57,7 +57,7 @@ async fn delete_key(
     Id(id): Id<KeyId>,
     Query(query): Query<RevokeKey>,
 ) -> Answer<StatusCode> {
-    service.revoke_key(&by, id, query.last_admin()).await?;
+    service.access().revoke_key(&by, id, query.last_admin()).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -72,6 +72,6 @@ async fn portal_link(
     headers: HeaderMap,
     Body(request): Body<NewPortalLink>,
 ) -> Answer<(StatusCode, Json<PortalLink>)> {
-    let session = service.portal_link(&by, request).await?;
+    let session = service.access().portal_link(&by, request).await?;
     Ok((StatusCode::CREATED, Json(PortalLink::new(&own_origin(&headers), &session.token, session.expires_at))))
 }

@@ -44,10 +44,12 @@ async fn publish(
         ContentMode::Structured => envelope::parse(&body)?,
         ContentMode::Binary => envelope::parse_binary(&headers, &body)?,
         ContentMode::Batched => {
-            return Ok((StatusCode::ACCEPTED, Json(service.publish_batch(&by, &body, key).await?)).into_response());
+            return Ok(
+                (StatusCode::ACCEPTED, Json(service.intake().publish_batch(&by, &body, key).await?)).into_response()
+            );
         }
     };
-    Ok((StatusCode::ACCEPTED, Json(service.publish(&by, event, key).await?)).into_response())
+    Ok((StatusCode::ACCEPTED, Json(service.intake().publish(&by, event, key).await?)).into_response())
 }
 
 /// Publish up to 100 events. Each has its own result, in order.
@@ -62,7 +64,10 @@ async fn publish_batch(
     headers: HeaderMap,
     Text(body): Text,
 ) -> Answer<(StatusCode, Json<List<PublishResult>>)> {
-    Ok((StatusCode::ACCEPTED, Json(service.publish_batch(&by, &body, header_text(&headers, "idempotency-key")).await?)))
+    Ok((
+        StatusCode::ACCEPTED,
+        Json(service.intake().publish_batch(&by, &body, header_text(&headers, "idempotency-key")).await?),
+    ))
 }
 
 /// An event with its payload, and for each webhook its dispatch or why it has none.
@@ -75,7 +80,7 @@ async fn get_event(
     Allowed(by): Allowed<ViewPayload>,
     Query(query): Query<EventQuery>,
 ) -> Answer<Json<EventView>> {
-    Ok(Json(service.event(&by, &query).await?))
+    Ok(Json(service.ledger().event(&by, &query).await?))
 }
 
 /// Find deliveries by whatever a ticket quotes.
@@ -88,7 +93,7 @@ async fn search(
     Allowed(by): Allowed<View>,
     Listing(filter, paging): Listing<SearchQuery>,
 ) -> Answer<Json<SearchResult>> {
-    Ok(Json(service.search(&by, &filter, &paging).await?))
+    Ok(Json(service.ledger().search(&by, &filter, &paging).await?))
 }
 
 /// Queue messages that could not be routed.
@@ -101,7 +106,7 @@ async fn list_rejected(
     Allowed(by): Allowed<Operate>,
     Listing(_, paging): Listing<NoFilter>,
 ) -> Answer<Json<List<RejectedView>>> {
-    Ok(Json(service.list_rejected(&by, &paging).await?))
+    Ok(Json(service.intake().list_rejected(&by, &paging).await?))
 }
 
 /// Publish a rejected message, or a correction of it.
@@ -117,7 +122,7 @@ async fn redrive(
     Id(id): Id<RejectedId>,
     Body(request): Body<Redrive>,
 ) -> Answer<(StatusCode, Json<Published>)> {
-    Ok((StatusCode::ACCEPTED, Json(service.redrive(&by, id, request).await?)))
+    Ok((StatusCode::ACCEPTED, Json(service.intake().redrive(&by, id, request).await?)))
 }
 
 /// Delete a rejected message for good, without publishing it.
@@ -130,6 +135,6 @@ async fn discard_rejected(
     Allowed(by): Allowed<Operate>,
     Id(id): Id<RejectedId>,
 ) -> Answer<StatusCode> {
-    service.discard_rejected(&by, id).await?;
+    service.intake().discard_rejected(&by, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -34,7 +34,7 @@ async fn recover(
     Id(id): Id<WebhookId>,
     Body(request): Body<RecoverRequest>,
 ) -> Answer<(StatusCode, Json<JobView>)> {
-    Ok((StatusCode::ACCEPTED, Json(service.recover(&by, id, request).await?)))
+    Ok((StatusCode::ACCEPTED, Json(service.jobs().recover(&by, id, request).await?)))
 }
 
 /// Activate and recover every webhook that was disabled automatically since a time.
@@ -47,7 +47,7 @@ async fn reactivate(
     Allowed(by): Allowed<Administer>,
     Body(request): Body<ReactivateRequest>,
 ) -> Answer<(StatusCode, Json<JobView>)> {
-    Ok((StatusCode::ACCEPTED, Json(service.reactivate(&by, request).await?)))
+    Ok((StatusCode::ACCEPTED, Json(service.jobs().reactivate(&by, request).await?)))
 }
 
 /// List jobs.
@@ -60,7 +60,7 @@ async fn list_jobs(
     Allowed(by): Allowed<Operate>,
     Listing(_, paging): Listing<NoFilter>,
 ) -> Answer<Json<List<JobView>>> {
-    Ok(Json(service.list_jobs(&by, &paging).await?))
+    Ok(Json(service.jobs().list_jobs(&by, &paging).await?))
 }
 
 /// Read a job's progress.
@@ -73,7 +73,7 @@ async fn get_job(
     Allowed(by): Allowed<Operate>,
     Id(id): Id<JobId>,
 ) -> Answer<Json<JobView>> {
-    Ok(Json(service.job(&by, id).await?))
+    Ok(Json(service.jobs().job(&by, id).await?))
 }
 
 /// Cancel a job. What it has queued is still sent.
@@ -86,5 +86,5 @@ async fn cancel_job(
     Allowed(by): Allowed<Operate>,
     Id(id): Id<JobId>,
 ) -> Answer<Json<JobView>> {
-    Ok(Json(service.cancel_job(&by, id).await?))
+    Ok(Json(service.jobs().cancel_job(&by, id).await?))
 }

@@ -40,7 +40,7 @@ async fn list_dispatches(
     Allowed(by): Allowed<View>,
     Listing(filter, paging): Listing<DeliveryFilter>,
 ) -> Answer<Json<List<DispatchView>>> {
-    Ok(Json(service.list_dispatches(&by, &filter, &paging).await?))
+    Ok(Json(service.ledger().list_dispatches(&by, &filter, &paging).await?))
 }
 
 /// Read a delivery of the ledger.
@@ -53,7 +53,7 @@ async fn get_dispatch(
     Allowed(by): Allowed<View>,
     Id(id): Id<DeliveryId>,
 ) -> Answer<Json<DispatchView>> {
-    Ok(Json(service.dispatch(&by, id).await?))
+    Ok(Json(service.ledger().dispatch(&by, id).await?))
 }
 
 /// Send a delivery again.
@@ -69,7 +69,7 @@ async fn replay(
     Id(id): Id<DeliveryId>,
     Body(request): Body<ReplayRequest>,
 ) -> Answer<(StatusCode, Json<DispatchView>)> {
-    Ok((StatusCode::ACCEPTED, Json(service.replay(&by, id, request).await?)))
+    Ok((StatusCode::ACCEPTED, Json(service.ledger().replay(&by, id, request).await?)))
 }
 
 /// What a replay would meet now: the replays left, any refusal, and open approvals.
@@ -82,7 +82,7 @@ async fn replay_outlook(
     Allowed(by): Allowed<Operate>,
     Id(id): Id<DeliveryId>,
 ) -> Answer<Json<ReplayOutlook>> {
-    Ok(Json(service.replay_outlook(&by, id).await?))
+    Ok(Json(service.ledger().replay_outlook(&by, id).await?))
 }
 
 /// Approve one replay beyond the cap, within 24 hours.
@@ -98,7 +98,7 @@ async fn approve(
     Id(id): Id<DeliveryId>,
     Body(request): Body<ApprovalRequest>,
 ) -> Answer<(StatusCode, Json<Approval>)> {
-    Ok((StatusCode::CREATED, Json(service.approve(&by, id, request).await?)))
+    Ok((StatusCode::CREATED, Json(service.ledger().approve(&by, id, request).await?)))
 }
 
 /// A delivery's audit entries.
@@ -112,7 +112,7 @@ async fn dispatch_audit(
     Id(id): Id<DeliveryId>,
     Listing(_, paging): Listing<NoFilter>,
 ) -> Answer<Json<List<AuditEntry>>> {
-    Ok(Json(service.audit_of_delivery(&by, id, &paging).await?))
+    Ok(Json(service.ledger().audit_of_delivery(&by, id, &paging).await?))
 }
 
 /// Transport details of each failed or manual attempt, and the approval history.
@@ -125,7 +125,7 @@ async fn forensics(
     Allowed(by): Allowed<Operate>,
     Id(id): Id<DeliveryId>,
 ) -> Answer<Json<ForensicsView>> {
-    Ok(Json(service.forensics(&by, id).await?))
+    Ok(Json(service.ledger().forensics(&by, id).await?))
 }
 
 /// List audit entries.
@@ -138,7 +138,7 @@ async fn list_audit(
     Allowed(by): Allowed<Operate>,
     Listing(filter, paging): Listing<AuditFilter>,
 ) -> Answer<Json<List<AuditEntry>>> {
-    Ok(Json(service.list_audit(&by, &filter, &paging).await?))
+    Ok(Json(service.ledger().list_audit(&by, &filter, &paging).await?))
 }
 
 /// List deliveries, in the view that is safe for merchants.
@@ -151,7 +151,7 @@ async fn list_deliveries(
     Allowed(by): Allowed<ViewSafe>,
     Listing(filter, paging): Listing<DeliveryFilter>,
 ) -> Answer<Json<List<DeliveryView>>> {
-    Ok(Json(service.list_deliveries(&by, &filter, &paging).await?))
+    Ok(Json(service.ledger().list_deliveries(&by, &filter, &paging).await?))
 }
 
 /// Read a delivery and its attempts, in the view that is safe for merchants.
@@ -164,7 +164,7 @@ async fn get_delivery(
     Allowed(by): Allowed<ViewSafe>,
     Id(id): Id<DeliveryId>,
 ) -> Answer<Json<DeliveryDetail>> {
-    Ok(Json(service.delivery(&by, id).await?))
+    Ok(Json(service.ledger().delivery(&by, id).await?))
 }
 
 /// A delivery's event, with its payload.
@@ -177,7 +177,7 @@ async fn delivery_event(
     Allowed(by): Allowed<ViewPayload>,
     Id(id): Id<DeliveryId>,
 ) -> Answer<Json<EventView>> {
-    Ok(Json(service.event_of_delivery(&by, id).await?))
+    Ok(Json(service.ledger().event_of_delivery(&by, id).await?))
 }
 
 /// List the events that webhooks missed, and that no recovery has sent yet.
@@ -190,5 +190,5 @@ async fn list_missed(
     Allowed(by): Allowed<ViewSafe>,
     Listing(owner, paging): Listing<Owner>,
 ) -> Answer<Json<List<MissedEvent>>> {
-    Ok(Json(service.list_missed(&by, &owner, &paging).await?))
+    Ok(Json(service.ledger().list_missed(&by, &owner, &paging).await?))
 }

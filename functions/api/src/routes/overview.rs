@@ -28,7 +28,7 @@ async fn summary(
     Allowed(by): Allowed<View>,
     Query(query): Query<SummaryQuery>,
 ) -> Answer<Json<Summary>> {
-    Ok(Json(service.summary(&by, &query).await?))
+    Ok(Json(service.ledger().summary(&by, &query).await?))
 }
 
 /// Count the failed deliveries and missed events that have not reached their webhooks.
@@ -41,7 +41,7 @@ async fn unresolved(
     Allowed(by): Allowed<ViewSafe>,
     Query(owner): Query<Owner>,
 ) -> Answer<Json<Unresolved>> {
-    Ok(Json(service.unresolved(&by, &owner).await?))
+    Ok(Json(service.ledger().unresolved(&by, &owner).await?))
 }
 
 /// The service's status. With a viewer's key, also its components.
@@ -51,10 +51,10 @@ async fn unresolved(
 )]
 async fn health(State(service): State<App>, headers: HeaderMap) -> Answer<Json<Health>> {
     let viewer = match bearer(&headers) {
-        Ok(token) => service.authenticate(token).await.ok().and_then(|actor| actor.grant::<View>().ok()),
+        Ok(token) => service.access().authenticate(token).await.ok().and_then(|actor| actor.grant::<View>().ok()),
         Err(_) => None,
     };
-    Ok(Json(service.health(viewer.as_ref()).await?))
+    Ok(Json(service.ledger().health(viewer.as_ref()).await?))
 }
 
 /// This document.

@@ -36,7 +36,7 @@ async fn create_webhook(
     Allowed(by): Allowed<Configure>,
     Body(request): Body<WebhookSettings>,
 ) -> Answer<(StatusCode, Json<WebhookView>)> {
-    Ok((StatusCode::CREATED, Json(service.create_webhook(&by, &request).await?)))
+    Ok((StatusCode::CREATED, Json(service.webhooks().create_webhook(&by, &request).await?)))
 }
 
 /// List webhooks.
@@ -49,7 +49,7 @@ async fn list_webhooks(
     Allowed(by): Allowed<ViewSafe>,
     Listing(filter, paging): Listing<WebhookFilter>,
 ) -> Answer<Json<List<WebhookView>>> {
-    Ok(Json(service.list_webhooks(&by, &filter, &paging).await?))
+    Ok(Json(service.ledger().list_webhooks(&by, &filter, &paging).await?))
 }
 
 /// Import up to 100 webhooks. Repeating it by `external_id` creates nothing.
@@ -62,7 +62,7 @@ async fn import_webhooks(
     Allowed(by): Allowed<Administer>,
     Body(request): Body<Import>,
 ) -> Answer<Json<List<ImportResult>>> {
-    Ok(Json(service.import_webhooks(&by, request).await?))
+    Ok(Json(service.webhooks().import_webhooks(&by, request).await?))
 }
 
 /// Read a webhook.
@@ -75,7 +75,7 @@ async fn get_webhook(
     Allowed(by): Allowed<ViewSafe>,
     Id(id): Id<WebhookId>,
 ) -> Answer<Json<WebhookView>> {
-    Ok(Json(service.webhook(&by, id).await?))
+    Ok(Json(service.ledger().webhook(&by, id).await?))
 }
 
 /// Change a webhook's settings.
@@ -89,7 +89,7 @@ async fn update_webhook(
     Id(id): Id<WebhookId>,
     Body(request): Body<WebhookSettings>,
 ) -> Answer<Json<WebhookView>> {
-    Ok(Json(service.update_webhook(&by, id, &request).await?))
+    Ok(Json(service.webhooks().update_webhook(&by, id, &request).await?))
 }
 
 /// Delete a webhook. Its ledger stays.
@@ -102,7 +102,7 @@ async fn delete_webhook(
     Allowed(by): Allowed<Operate>,
     Id(id): Id<WebhookId>,
 ) -> Answer<StatusCode> {
-    service.delete_webhook(&by, id).await?;
+    service.webhooks().delete_webhook(&by, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -117,7 +117,7 @@ async fn set_active(
     Id(id): Id<WebhookId>,
     Body(request): Body<SetActive>,
 ) -> Answer<Json<WebhookView>> {
-    Ok(Json(service.set_active(&by, id, request.is_actived).await?))
+    Ok(Json(service.webhooks().set_active(&by, id, request.is_actived).await?))
 }
 
 /// Send one signed POST now, even when the webhook is disabled.
@@ -131,7 +131,7 @@ async fn test_webhook(
     Id(id): Id<WebhookId>,
     Body(request): Body<SendTest>,
 ) -> Answer<Json<TestResult>> {
-    Ok(Json(service.test_webhook(&by, id, request).await?))
+    Ok(Json(service.webhooks().test_webhook(&by, id, request).await?))
 }
 
 /// Replace the signing secret.
@@ -147,5 +147,5 @@ async fn rotate_secret(
     Id(id): Id<WebhookId>,
     Body(request): Body<RotateSecret>,
 ) -> Answer<Json<NewSecret>> {
-    Ok(Json(service.rotate_secret(&by, id, request).await?))
+    Ok(Json(service.webhooks().rotate_secret(&by, id, request).await?))
 }

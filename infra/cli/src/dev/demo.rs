@@ -66,10 +66,10 @@ async fn subscribe(stack: &Stack, merchant_id: &str, name: &str, url: String) ->
         ..WebhookSettings::default()
     };
     let filter = WebhookFilter { merchant_id: Some(merchant_id.into()), ..WebhookFilter::default() };
-    let known = service.list_webhooks(&actor().grant()?, &filter, &Paging::first(200)).await?.data;
+    let known = service.ledger().list_webhooks(&actor().grant()?, &filter, &Paging::first(200)).await?.data;
     match known.iter().find(|webhook| webhook.external_id == Some(Some("demo".into()))) {
-        Some(webhook) => service.update_webhook(&by, webhook.endpoint.id, &settings).await?,
-        None => service.create_webhook(&by, &settings).await?,
+        Some(webhook) => service.webhooks().update_webhook(&by, webhook.endpoint.id, &settings).await?,
+        None => service.webhooks().create_webhook(&by, &settings).await?,
     };
     Ok(())
 }
@@ -81,6 +81,6 @@ async fn publish(stack: &Stack, count: usize) -> Result<()> {
         "session_id": format!("cs_{}", &Uid::random().to_string()[..10]),
         "data": {"order": 1000 + count, "amount": 500 + count * 137 % 9000, "currency": "eur"},
     });
-    stack.deployer.publish(&actor().grant()?, envelope::parse(&event.to_string())?, None).await?;
+    stack.deployer.intake().publish(&actor().grant()?, envelope::parse(&event.to_string())?, None).await?;
     Ok(())
 }

@@ -1,7 +1,8 @@
 //! From a credential to an actor.
 
+use super::Access;
 use super::sessions::SESSION_PREFIX;
-use crate::{Result, Service};
+use crate::Result;
 use hookledger_core::access::{Actor, ApiKey};
 use hookledger_core::id::KeyId;
 use hookledger_core::time::Time;
@@ -18,7 +19,7 @@ pub(super) fn unknown() -> Problem {
     Problem::unauthorized("this key or link is unknown, revoked or expired")
 }
 
-impl Service {
+impl Access<'_> {
     pub async fn authenticate(&self, token: &str) -> Result<Actor> {
         match self.open_session(token).await? {
             Some(claims) => self.actor_of_session(token, &claims).await,
@@ -31,7 +32,7 @@ impl Service {
         if token.starts_with(SESSION_PREFIX) {
             return self.authenticate(token).await;
         }
-        let (id, now) = (ApiKey::id_of(token), self.now());
+        let (id, now) = (ApiKey::id_of(token), self.clock.now());
         if let Some((key, _)) =
             self.publishers.0.lock().get(&id).filter(|(key, until)| *until > now && key.accepts(token))
         {

@@ -1,6 +1,9 @@
 //! What the pages need so that a form acts once, on what its user saw.
 
+use crate::Clock;
 use crate::error::reported;
+use crate::key::LazyKey;
+use crate::registry::Registry;
 use crate::webhooks::credentials;
 use crate::{Result, Service};
 use hookledger_core::access::receipt::{Claim, Ending, MAX_ACTION_TIME, Receipt, SubjectLock};
@@ -9,6 +12,7 @@ use hookledger_core::digest::fingerprint;
 use hookledger_core::id::{Uid, WebhookId};
 use hookledger_core::seal::DataKey;
 use hookledger_core::time::Time;
+use hookledger_store::Store;
 use hookledger_store::{Key, Stored, Write, Written};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::views::WebhookView;
@@ -53,9 +57,21 @@ pub struct EditableWebhook {
     pub hidden_headers: BTreeMap<String, String>,
 }
 
-impl Service {
+/// Lets a posted form act once, on what its user saw.
+pub struct Forms<'a> {
+    store: &'a Store,
+    clock: &'a dyn Clock,
+    key: &'a LazyKey,
+    registry: Registry<'a>,
+}
+
+impl<'a> Forms<'a> {
+    pub(crate) fn new(service: &'a Service) -> Self {
+        Self { store: &service.store, clock: &*service.clock, key: &service.key, registry: Registry::new(service) }
+    }
+
     pub async fn form_key(&self) -> Result<FormKey> {
-        Ok(FormKey(self.data_key().await?.clone()))
+        Ok(FormKey(self.key.get().await?.clone()))
     }
 
     /// Waits briefly while another submission of the form is in progress.
@@ -65,7 +81,7 @@ impl Service {
             let old = self.store.get::<Receipt>(Key::receipt(submission.form)).await?;
             let blank = || Receipt::new(submission.form, submission.form_expires_at);
             let mut receipt = old.as_ref().map_or_else(blank, |old| old.value.clone());
-            match receipt.claim(submission.values, self.now()) {
+            match receipt.claim(submission.values, self.clock.now()) {
                 Claim::InProgress => {}
                 granted @ Claim::Granted { .. } => {
                     if self.wins(&Write::save(old.as_ref(), &receipt)).await? {
@@ -101,7 +117,7 @@ impl Service {
     async fn lock(&self, subject: Uid) -> Result<Stored<SubjectLock>> {
         let deadline = Instant::now() + PATIENCE;
         while Instant::now() < deadline {
-            let (old, now) = (self.store.get::<SubjectLock>(Key::subject_lock(subject)).await?, self.now());
+            let (old, now) = (self.store.get::<SubjectLock>(Key::subject_lock(subject)).await?, self.clock.now());
             if old.as_ref().is_none_or(|held| held.expires_at <= now) {
                 let lock = SubjectLock { subject, expires_at: now + MAX_ACTION_TIME };
                 let write = Write::save(old.as_ref(), &lock);
@@ -121,8 +137,8 @@ impl Service {
     }
 
     pub async fn webhook_to_edit(&self, by: &Grant<Configure>, id: WebhookId) -> Result<EditableWebhook> {
-        let webhook = self.visible_webhook(by, id).await?;
-        let secrets = credentials(&webhook, self.data_key().await?)?;
+        let webhook = self.registry.visible_webhook(by, id).await?;
+        let secrets = credentials(&webhook, self.key.get().await?)?;
         Ok(EditableWebhook {
             view: WebhookView::of(&webhook, by),
             secret_fingerprint: fingerprint_of(&secrets.secret),

@@ -1,11 +1,12 @@
 //! Creating, listing and revoking keys.
 
+use super::Access;
+use crate::Result;
 use crate::webhooks::text;
-use crate::{Result, Service};
 use hookledger_core::access::{Actor, Administer, ApiKey, Grant, KeyName, LastAdmin, Role};
 use hookledger_core::audit::{Action, AuditEntry};
 use hookledger_core::id::KeyId;
-use hookledger_store::{Key, MAX_ROUNDS, Partition, StoreError, Stored, Window, Write, pause};
+use hookledger_store::{Key, Partition, Retries, Stored, Window, Write};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::queries::Paging;
 use hookledger_wire::requests::NewKey;
@@ -13,7 +14,7 @@ use hookledger_wire::views::{KeyView, List};
 
 const KEYS_PER_READ: usize = 100;
 
-impl Service {
+impl Access<'_> {
     pub async fn create_key(&self, by: &Grant<Administer>, request: NewKey) -> Result<KeyView> {
         self.install_key(by, request, ApiKey::generate_token()).await
     }
@@ -29,10 +30,11 @@ impl Service {
             )
             .into());
         }
-        let key = ApiKey::new(&token, name, request.role, merchant_id, self.now());
+        let key = ApiKey::new(&token, name, request.role, merchant_id, self.clock.now());
         let reservation = KeyName { name: key.name.clone(), key: key.id };
-        for round in 0..MAX_ROUNDS {
-            pause(round).await;
+        let mut retries = Retries::default();
+        loop {
+            retries.wait().await?;
             if key.name.eq_ignore_ascii_case(Actor::SYSTEM) || self.key_named(by, &key.name).await?.is_some() {
                 return Err(
                     Problem::conflict("key_name_taken", "a key with this `name` exists; choose another name").into()
@@ -43,7 +45,6 @@ impl Service {
                 return Ok(KeyView { key: Some(token), ..KeyView::of(key) });
             }
         }
-        Err(StoreError::Contended.into())
     }
 
     pub async fn key_named(&self, _: &Grant<Administer>, name: &str) -> Result<Option<KeyId>> {
@@ -53,12 +54,13 @@ impl Service {
     pub async fn list_keys(&self, _: &Grant<Administer>, paging: &Paging) -> Result<List<KeyView>> {
         let limit = paging.limit()?;
         let page = self.store.page(&[Partition::keys()], Window::ALL.after(paging.position()?), limit).await?;
-        Ok(self.fill(page, limit, |_: &ApiKey| true).await?.map(KeyView::of))
+        Ok(self.lists.fill(page, limit, |_: &ApiKey| true).await?.map(KeyView::of))
     }
 
     pub async fn revoke_key(&self, by: &Grant<Administer>, id: KeyId, last_admin: LastAdmin) -> Result<()> {
-        for round in 0..MAX_ROUNDS {
-            pause(round).await;
+        let mut retries = Retries::default();
+        loop {
+            retries.wait().await?;
             let key = self.store.get::<ApiKey>(id).await?.ok_or(Problem::not_found("key"))?;
             let reservation = self.store.get::<KeyName>(Key::key_name(&key.name)).await?.filter(|name| name.key == id);
             let mut writes = vec![self.key_entry(Action::KeyDeleted, by, &key), Write::delete(&key)];
@@ -73,7 +75,6 @@ impl Service {
                 return Ok(());
             }
         }
-        Err(StoreError::Contended.into())
     }
 
     /// Reads from the oldest key on, since admins' keys tend to be the first.
@@ -92,7 +93,8 @@ impl Service {
     }
 
     fn key_entry(&self, action: Action, actor: &Actor, key: &ApiKey) -> Write {
-        let entry = AuditEntry { merchant_id: key.merchant_id.clone(), ..AuditEntry::new(action, actor, self.now()) };
+        let entry =
+            AuditEntry { merchant_id: key.merchant_id.clone(), ..AuditEntry::new(action, actor, self.clock.now()) };
         Write::insert(&entry.with_detail(format!("{} ({}), role {}", key.name, key.id, key.role)))
     }
 }

@@ -1,8 +1,9 @@
 //! Sessions and portal links: sealed claims, which are stored only once someone signs out.
 
+use super::Access;
 use super::authenticate::unknown;
+use crate::Result;
 use crate::webhooks::text;
-use crate::{Result, Service};
 use hookledger_core::access::{Actor, ApiKey, EndedSession, Grant, Operate, Role};
 use hookledger_core::audit::{Action, AuditEntry};
 use hookledger_core::id::KeyId;
@@ -45,7 +46,7 @@ impl Claims {
     }
 }
 
-impl Service {
+impl Access<'_> {
     /// Trades a key or a portal link for what a cookie holds. A link's session ends when the link does.
     pub async fn sign_in(&self, token: &str) -> Result<(Actor, Session)> {
         let actor = self.authenticate(token).await?;
@@ -53,7 +54,7 @@ impl Service {
             Some(link) if link.is_link() => self.seal_session(&Claims { entered: true, ..link }).await?,
             // A session is not traded for another, which would outlive its sign-out.
             Some(session) => Session { token: token.to_owned(), expires_at: session.expires_at },
-            None => self.seal_session(&Claims::of(&self.key_of(token).await?, self.now() + SESSION_LIFE)).await?,
+            None => self.seal_session(&Claims::of(&self.key_of(token).await?, self.clock.now() + SESSION_LIFE)).await?,
         };
         Ok((actor, session))
     }
@@ -76,10 +77,13 @@ impl Service {
             return Err(Problem::invalid("expires_in_seconds", "must be from 1 to 604800").into());
         }
         let key = self.store.get_all::<ApiKey>(by.key).await?.pop().ok_or(unknown())?;
-        let claims = Claims { merchant: Some((merchant_id.clone(), role)), ..Claims::of(&key, self.now() + life) };
+        let claims =
+            Claims { merchant: Some((merchant_id.clone(), role)), ..Claims::of(&key, self.clock.now() + life) };
         let session = self.seal_session(&claims).await?;
-        let entry =
-            AuditEntry { merchant_id: Some(merchant_id), ..AuditEntry::new(Action::PortalLinkCreated, by, self.now()) };
+        let entry = AuditEntry {
+            merchant_id: Some(merchant_id),
+            ..AuditEntry::new(Action::PortalLinkCreated, by, self.clock.now())
+        };
         let entry = entry.with_detail(format!("role {role}, until {}", session.expires_at));
         self.store.write_each(&[Write::insert(&entry)]).await.remove(0)?;
         Ok(session)
@@ -88,8 +92,8 @@ impl Service {
     /// `None` unless the token is a session or a link that has not expired.
     pub(super) async fn open_session(&self, token: &str) -> Result<Option<Claims>> {
         let Some(sealed) = token.strip_prefix(SESSION_PREFIX) else { return Ok(None) };
-        let claims: Option<Claims> = self.data_key().await?.open(SESSION_PREFIX, sealed);
-        Ok(claims.filter(|claims| claims.expires_at > self.now()))
+        let claims: Option<Claims> = self.key.get().await?.open(SESSION_PREFIX, sealed);
+        Ok(claims.filter(|claims| claims.expires_at > self.clock.now()))
     }
 
     pub(super) async fn actor_of_session(&self, token: &str, claims: &Claims) -> Result<Actor> {
@@ -112,7 +116,7 @@ impl Service {
     }
 
     async fn seal_session(&self, claims: &Claims) -> Result<Session> {
-        let sealed = self.data_key().await?.seal(SESSION_PREFIX, claims);
+        let sealed = self.key.get().await?.seal(SESSION_PREFIX, claims);
         Ok(Session { token: format!("{SESSION_PREFIX}{sealed}"), expires_at: claims.expires_at })
     }
 }

@@ -1,7 +1,8 @@
 //! Stores events, which fixes their time and targets.
 
+use super::Intake;
+use crate::Result;
 use crate::batch::{Batch, Calls};
-use crate::{Result, Service};
 use hookledger_core::digest::fingerprint;
 use hookledger_core::event::Event;
 use hookledger_core::event::envelope::Envelope;
@@ -37,10 +38,10 @@ impl AsRef<[Self]> for Accepted {
     }
 }
 
-impl Service {
+impl Intake<'_> {
     pub(crate) async fn accept<S>(&self, arrivals: Batch<S, Envelope>) -> Batch<S, Accepted> {
         // Taken before the webhooks are read, so that an event which one missed is older than its next activation.
-        let now = self.now();
+        let now = self.clock.now();
         let mut targets = self.route(arrivals.live().collect()).await;
 
         // An identity that comes twice is written after the rest, so that its first use wins.

@@ -1,7 +1,7 @@
 //! From stored events to deliveries and their first wake-ups. Every part can be repeated.
 
 use super::Accepted;
-use crate::Service;
+use super::Intake;
 use crate::batch::{Batch, Calls, Position};
 use crate::error::reported;
 use hookledger_core::delivery::Delivery;
@@ -33,9 +33,9 @@ enum Purpose<'a> {
     Journal,
 }
 
-impl Service {
-    pub(crate) async fn fan_out<S, T: AsRef<[Accepted]>>(&self, batch: &mut Batch<S, T>, which: Targets, hops: u8) {
-        let now = self.now();
+impl Intake<'_> {
+    pub(crate) async fn fan_out<S, T: AsRef<[Accepted]>>(&self, batch: &mut Batch<S, T>, which: Targets) {
+        let now = self.clock.now();
         let (mut made, mut writes) = (Vec::new(), Calls::default());
         for (owner, item) in batch.live() {
             for Accepted { event, payload_hash, payload_bytes, .. } in item.as_ref() {
@@ -77,16 +77,16 @@ impl Service {
             }
         }
 
-        let results = self.queues.wake(&wakes.calls, hops, now).await;
+        let results = self.chain.wake(&wakes.calls, now).await;
         for (owner, result) in wakes.answered(results) {
             batch.record(owner, result);
         }
-        let caught_up = self.catch_up(markers.iter().map(|made| &made.delivery).collect(), hops).await;
+        let caught_up = self.catch_up(markers.iter().map(|made| &made.delivery).collect()).await;
         for made in markers {
             batch.record(made.owner, caught_up.clone());
         }
         for webhook in throttled {
-            reported(self.widen(webhook).await);
+            reported(self.registry.widen(webhook).await);
         }
     }
 }

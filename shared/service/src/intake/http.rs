@@ -4,9 +4,10 @@
 //! queue, and its deliveries are made there, in batches.
 
 use super::Accepted;
+use super::Intake;
 use super::fan_out::Targets;
+use crate::Result;
 use crate::batch::{Batch, Calls, Position};
-use crate::{Result, Service};
 use hookledger_core::access::{Grant, Publish};
 use hookledger_core::event::envelope::{self, Envelope};
 use hookledger_core::event::{Route, Target};
@@ -41,14 +42,14 @@ impl Handover {
     }
 }
 
-impl Service {
+impl Intake<'_> {
     pub async fn publish(
         &self,
         _: &Grant<Publish>,
         envelope: Envelope,
         idempotency_key: Option<&str>,
     ) -> Result<Published> {
-        self.publish_all(vec![Ok(keyed(envelope, checked_key(idempotency_key)?))], 0).await.remove(0)
+        self.publish_all(vec![Ok(keyed(envelope, checked_key(idempotency_key)?))]).await.remove(0)
     }
 
     pub async fn publish_batch(
@@ -61,15 +62,15 @@ impl Service {
         let arrival =
             |(position, event)| Ok(keyed(envelope::parse(event)?, key.as_ref().map(|key| format!("{key}#{position}"))));
         let arrivals = envelope::split_batch(body)?.into_iter().enumerate().map(arrival).collect();
-        let results = self.publish_all(arrivals, 0).await.into_iter().map(|result| match result {
+        let results = self.publish_all(arrivals).await.into_iter().map(|result| match result {
             Ok(published) => PublishResult::Accepted(published),
             Err(error) => PublishResult::Refused(error.into_problem()),
         });
         Ok(List::whole(results.collect()))
     }
 
-    pub(crate) async fn publish_all(&self, arrivals: Vec<Result<Envelope>>, hops: u8) -> Vec<Result<Published>> {
-        let key = match self.data_key().await {
+    pub(crate) async fn publish_all(&self, arrivals: Vec<Result<Envelope>>) -> Vec<Result<Published>> {
+        let key = match self.key.get().await {
             Ok(key) => key,
             Err(error) => return arrivals.into_iter().map(|arrival| arrival.and(Err(error.clone()))).collect(),
         };
@@ -79,7 +80,7 @@ impl Service {
         let held_back = |target: &&Target| target.route.is_held_back();
         let markers = batch.live().flat_map(|(_, accepted)| &accepted.event.targets).filter(held_back).count();
         let hand_over: fn(Route) -> bool = if markers <= MAX_MARKERS_PER_CALL {
-            self.fan_out(&mut batch, Targets::HeldBack, hops).await;
+            self.fan_out(&mut batch, Targets::HeldBack).await;
             |route| route == Route::Send
         } else {
             |route| route != Route::Filtered
@@ -87,7 +88,7 @@ impl Service {
 
         let mut messages = Calls::default();
         for Parcel { owners, events, .. } in parcels(&batch, hand_over) {
-            messages.push(owners, Handover { events, hops: hops + 1 }.seal(key));
+            messages.push(owners, Handover { events, hops: self.chain.hops() + 1 }.seal(key));
         }
         let results = self.queues.ingest(std::mem::take(&mut messages.calls)).await;
         for (owners, sent) in messages.answered(results) {

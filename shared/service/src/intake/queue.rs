@@ -1,12 +1,13 @@
 //! A batch from the ingest queue.
 
+use super::Intake;
 use super::fan_out::Targets;
 use super::http::Handover;
 use crate::batch::Batch;
-use crate::{Error, Received, Redeliver, Result, Service, metrics};
+use crate::{Error, Received, Redeliver, Result, metrics};
 use hookledger_core::event::envelope::{self, Envelope};
 
-impl Service {
+impl Intake<'_> {
     /// Stores the events, creates their deliveries and queues those. A message that can never be routed is kept aside.
     pub async fn ingest(&self, messages: &[Received]) -> Redeliver {
         let (handed_over, published): (Vec<_>, Vec<_>) =
@@ -19,7 +20,7 @@ impl Service {
         let arrivals = Batch::new(published.into_iter().map(|message| (message, read_event(message))));
         batch.append(self.accept(arrivals).await.and_then(|_, event| Ok(vec![event])));
 
-        self.fan_out(&mut batch, Targets::All, hops).await;
+        Self { chain: self.chain.at(hops), ..*self }.fan_out(&mut batch, Targets::All).await;
 
         let mut outcomes = Vec::new();
         for (message, outcome) in batch.into_outcomes() {
@@ -31,7 +32,7 @@ impl Service {
     async fn open_handovers<'a>(&self, messages: Vec<&'a Received>) -> Batch<&'a Received, Handover> {
         let mut opened = Vec::new();
         for message in messages {
-            opened.push((message, self.data_key().await.and_then(|key| Handover::open(&message.body, key))));
+            opened.push((message, self.key.get().await.and_then(|key| Handover::open(&message.body, key))));
         }
         Batch::new(opened)
     }

@@ -1,7 +1,8 @@
 //! Queue messages that can never be routed as they are.
 
+use super::Intake;
 use crate::error::reported;
-use crate::{Received, Result, Service};
+use crate::{Received, Result};
 use futures::future::try_join_all;
 use hookledger_core::access::{Grant, Operate};
 use hookledger_core::audit::{Action, AuditEntry};
@@ -18,10 +19,10 @@ use hookledger_wire::views::{List, Published, RejectedView};
 /// A page ends early at this size, to stay inside Lambda's 6 MB even when its text is escaped twice.
 const MAX_PAGE_BYTES: usize = 700 * 1024;
 
-impl Service {
+impl Intake<'_> {
     pub(super) async fn keep_rejected(&self, message: &Received, problem: &Problem) -> Result<()> {
         let id = RejectedId(Uid::hash(&[message.id.as_bytes()]).at(message.sent_at));
-        let expires_at = self.now() + self.retention;
+        let expires_at = self.clock.now() + self.retention;
         let parts = rejected::split(&message.body);
         let head = Rejected {
             id,
@@ -41,9 +42,9 @@ impl Service {
     }
 
     pub async fn list_rejected(&self, _: &Grant<Operate>, paging: &Paging) -> Result<List<RejectedView>> {
-        let (limit, window) = (paging.limit()?, self.retained(None, None)?.after(paging.position()?));
+        let (limit, window) = (paging.limit()?, self.lists.retained(None, None)?.after(paging.position()?));
         let page = self.store.page(&Partition::all(Partition::rejected), window, limit).await?;
-        let mut heads = self.readable::<Rejected>(page.keys()).await?;
+        let mut heads = self.lists.readable::<Rejected>(page.keys()).await?;
         let mut bytes = 0;
         let fitting = heads.iter().take_while(|head| {
             bytes += head.body_bytes;
@@ -58,8 +59,8 @@ impl Service {
 
     pub async fn count_rejected(&self, _: &Grant<Operate>) -> Result<Count> {
         let page =
-            self.store.page(&Partition::all(Partition::rejected), self.retained(None, None)?, Count::MAX).await?;
-        Ok(Count { count: self.readable::<Rejected>(page.keys()).await?.len(), more: page.cursor.is_some() })
+            self.store.page(&Partition::all(Partition::rejected), self.lists.retained(None, None)?, Count::MAX).await?;
+        Ok(Count { count: self.lists.readable::<Rejected>(page.keys()).await?.len(), more: page.cursor.is_some() })
     }
 
     async fn rejected_view(&self, head: Rejected) -> Result<RejectedView> {
@@ -89,10 +90,10 @@ impl Service {
         let envelope = envelope::parse(&body)?;
         let merchant_id = Some(envelope.merchant_id.clone());
         let arrival = envelope.in_message(&head.message_id);
-        let published = self.publish_all(vec![Ok(arrival)], 0).await.remove(0)?;
+        let published = self.publish_all(vec![Ok(arrival)]).await.remove(0)?;
 
         let how = if request.body.is_some() { "with a corrected body" } else { "unchanged" };
-        let entry = AuditEntry { merchant_id, ..AuditEntry::new(Action::RejectedRedriven, by, self.now()) };
+        let entry = AuditEntry { merchant_id, ..AuditEntry::new(Action::RejectedRedriven, by, self.clock.now()) };
         let entry = entry.with_detail(format!("{id} was published {how}, as the event {}", published.id));
         self.remove_rejected(&head, &entry).await?;
         Ok(published)
@@ -102,8 +103,11 @@ impl Service {
     pub async fn discard_rejected(&self, by: &Grant<Operate>, id: RejectedId) -> Result<()> {
         let head = self.stored_rejected(id).await?;
         let detail = format!("{id}, which was rejected as {}, was discarded", head.code);
-        self.remove_rejected(&head, &AuditEntry::new(Action::RejectedDiscarded, by, self.now()).with_detail(detail))
-            .await
+        self.remove_rejected(
+            &head,
+            &AuditEntry::new(Action::RejectedDiscarded, by, self.clock.now()).with_detail(detail),
+        )
+        .await
     }
 
     async fn stored_rejected(&self, id: RejectedId) -> Result<Stored<Rejected>> {

@@ -1,8 +1,9 @@
 //! Finds each event's targets, within bounds of memory and time that hold whatever the merchants have configured.
 
+use super::Intake;
 use crate::batch::Position;
-use crate::webhooks::Roster;
-use crate::{Error, Result, Service, metrics};
+use crate::registry::Roster;
+use crate::{Error, Result, metrics};
 use hookledger_core::event::envelope::Envelope;
 use hookledger_core::event::{Route, Target, routing};
 use hookledger_core::webhook::merchant::MAX_WEBHOOKS;
@@ -15,7 +16,7 @@ const TIME_TO_ROUTE: Duration = Duration::from_secs(12);
 
 type Arrival<'a> = (Position, &'a Envelope);
 
-impl Service {
+impl Intake<'_> {
     /// Merchants with few webhooks go first, so that a large one can only delay itself.
     pub(super) async fn route(&self, arrivals: Vec<Arrival<'_>>) -> HashMap<Position, Result<Vec<Target>>> {
         let deadline = Instant::now() + TIME_TO_ROUTE;
@@ -25,7 +26,7 @@ impl Service {
         }
 
         let (mut routed, mut rosters) = (HashMap::new(), Vec::new());
-        for (merchant_id, roster) in self.rosters(waiting.keys().copied().collect()).await {
+        for (merchant_id, roster) in self.registry.rosters(waiting.keys().copied().collect()).await {
             match roster {
                 Ok(roster) => rosters.push(roster),
                 Err(error) => routed.extend(waiting[merchant_id].iter().map(|(at, _)| (*at, Err(error.clone())))),
@@ -35,7 +36,7 @@ impl Service {
 
         for group in groups(&rosters) {
             let loaded = match in_time(deadline) {
-                Ok(()) => self.subscribers_of(group).await,
+                Ok(()) => self.registry.subscribers_of(group).await,
                 Err(late) => Err(late),
             };
             for roster in group {

@@ -1,12 +1,15 @@
 //! Jobs: starting, watching and cancelling them.
 
-mod reactivate;
-mod recover;
-mod release;
-mod step;
+mod runner;
 
+pub(crate) use runner::JobRunner;
+
+use crate::Clock;
+use crate::chain::Chain;
 use crate::error::reported;
-use crate::ledger::span;
+use crate::lists::Lists;
+use crate::lists::span;
+use crate::registry::Registry;
 use crate::{Result, Service};
 use hookledger_core::access::{Actor, Administer, Grant, Operate};
 use hookledger_core::audit::{Action, AuditEntry};
@@ -16,24 +19,47 @@ use hookledger_core::job::{DEFAULT_RATE, Job, JobKind, MAX_RATE, Plan, StopReaso
 use hookledger_core::time::SECOND;
 use hookledger_core::webhook::Webhook;
 use hookledger_queue::Wake;
-use hookledger_store::{MAX_ROUNDS, Partition, StoreError, Stored, Window, Write, pause};
+use hookledger_store::Store;
+use hookledger_store::{Partition, Retries, StoreError, Stored, Window, Write};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::queries::Paging;
 use hookledger_wire::requests::{ReactivateRequest, RecoverRequest};
 use hookledger_wire::views::{JobView, List};
+use std::time::Duration;
 
-impl Service {
+/// Starts, shows and cancels jobs.
+pub struct Jobs<'a> {
+    store: &'a Store,
+    chain: Chain<'a>,
+    clock: &'a dyn Clock,
+    retention: Duration,
+    lists: Lists<'a>,
+    registry: Registry<'a>,
+}
+
+impl<'a> Jobs<'a> {
+    pub(crate) fn new(service: &'a Service, chain: Chain<'a>) -> Self {
+        Self {
+            store: &service.store,
+            chain,
+            clock: &*service.clock,
+            retention: service.retention,
+            lists: Lists::new(service),
+            registry: Registry::new(service),
+        }
+    }
+
     pub async fn recover(&self, by: &Grant<Operate>, id: WebhookId, request: RecoverRequest) -> Result<JobView> {
         let (since, until) = span(request.since, request.until, ["since", "until"])?;
         let plan = Plan {
             since,
-            until: until.min(self.now()),
+            until: until.min(self.clock.now()),
             reason: request.reason.unwrap_or_default(),
             rate_per_second: checked_rate(request.rate_per_second)?,
             dry_run: request.dry_run.unwrap_or_default(),
-            ..Plan::new(JobKind::Recover, Some(id), self.now())
+            ..Plan::new(JobKind::Recover, Some(id), self.clock.now())
         };
-        let webhook = self.visible_webhook(by, id).await?;
+        let webhook = self.registry.visible_webhook(by, id).await?;
         if !webhook.is_active() {
             return Err(Refusal::WebhookDisabled.into());
         }
@@ -53,13 +79,13 @@ impl Service {
             reason: Reason::TransientOutage,
             rate_per_second: checked_rate(request.rate_per_second)?,
             dry_run: request.dry_run.unwrap_or_default(),
-            ..Plan::new(JobKind::Reactivate, None, self.now())
+            ..Plan::new(JobKind::Reactivate, None, self.clock.now())
         };
         self.start(self.new_job(plan, by, None)).await
     }
 
     pub(crate) fn new_job(&self, plan: Plan, actor: &Actor, webhook: Option<&Webhook>) -> Job {
-        let (merchant_id, now) = (webhook.map(|webhook| webhook.merchant_id.clone()), self.now());
+        let (merchant_id, now) = (webhook.map(|webhook| webhook.merchant_id.clone()), self.clock.now());
         Job::new(JobId::new(now), plan, actor.clone(), merchant_id, now, now + self.retention)
     }
 
@@ -68,15 +94,38 @@ impl Service {
         if !self.store.transact(&writes).await? {
             return Err(StoreError::Contended.into());
         }
-        self.kick_off(&job, 0).await;
+        self.kick_off(&job).await;
         Ok(JobView::of(&job))
     }
 
     /// Waits a second, for the indexes to show the latest deliveries. If the message is lost, the next sweep starts the
     /// job.
-    pub(crate) async fn kick_off(&self, job: &Job, hops: u8) {
-        let now = self.now();
-        reported(self.queues.wake(&[Wake::job(job, job.next_send_at().max(now + SECOND))], hops, now).await.remove(0));
+    pub(crate) async fn kick_off(&self, job: &Job) {
+        let now = self.clock.now();
+        reported(self.chain.wake(&[Wake::job(job, job.next_send_at().max(now + SECOND))], now).await.remove(0));
+    }
+
+    /// Starts a new generation and wakes it, unless the job has left the generation `from`.
+    pub(crate) async fn wake_job(&self, job: Stored<Job>, from: Option<u32>, wait: Duration) -> Result<()> {
+        let from = from.unwrap_or(job.generation);
+        let renew = |job: &mut Job| {
+            let current = job.generation == from;
+            job.generation += u32::from(current);
+            current
+        };
+        let job = self.save(job, renew).await?;
+        let now = self.clock.now();
+        let at = (now + wait).max(job.next_send_at() - SECOND / 2);
+        Ok(self.chain.wake_all(&[Wake::job(&job, at)], now).await?)
+    }
+
+    /// `change` says whether it changed anything. It may run several times.
+    async fn save(&self, job: Stored<Job>, change: impl Fn(&mut Job) -> bool) -> Result<Stored<Job>> {
+        let update = |job: &mut Job| {
+            job.updated_at = self.clock.now();
+            change(job)
+        };
+        Ok(self.store.update(job, update).await?)
     }
 
     pub async fn job(&self, _: &Grant<Operate>, id: JobId) -> Result<JobView> {
@@ -86,14 +135,15 @@ impl Service {
     pub async fn list_jobs(&self, _: &Grant<Operate>, paging: &Paging) -> Result<List<JobView>> {
         let limit = paging.limit()?;
         let page = self.store.page(&[Partition::jobs()], Window::ALL.after(paging.position()?), limit).await?;
-        Ok(self.fill(page, limit, |_: &Job| true).await?.map(|job| JobView::of(&job)))
+        Ok(self.lists.fill(page, limit, |_: &Job| true).await?.map(|job| JobView::of(&job)))
     }
 
     pub async fn cancel_job(&self, by: &Grant<Operate>, id: JobId) -> Result<JobView> {
-        for round in 0..MAX_ROUNDS {
-            pause(round).await;
+        let mut retries = Retries::default();
+        loop {
+            retries.wait().await?;
             let old = self.stored_job(id).await?;
-            let mut job = Job { updated_at: self.now(), ..old.value.clone() };
+            let mut job = Job { updated_at: self.clock.now(), ..old.value.clone() };
             job.end(Some(StopReason::Cancelled));
             if !old.is_running() {
                 return Ok(JobView::of(&old));
@@ -103,11 +153,10 @@ impl Service {
                 .transact(&[Write::insert(&job_entry(Action::JobCancelled, by, &job)), Write::replace(&old, &job)])
                 .await?
             {
-                self.kick_off(&job, 0).await;
+                self.kick_off(&job).await;
                 return Ok(JobView::of(&job));
             }
         }
-        Err(StoreError::Contended.into())
     }
 
     async fn stored_job(&self, id: JobId) -> Result<Stored<Job>> {

@@ -1,8 +1,9 @@
 //! Reading the audit and the forensics.
 
-use super::scan::{FULL_DEPTH, Scan};
-use super::span;
-use crate::{Result, Service};
+use super::Ledger;
+use crate::Result;
+use crate::lists::scan::{FULL_DEPTH, Scan};
+use crate::lists::span;
 use hookledger_core::access::{Grant, Operate};
 use hookledger_core::audit::{AuditEntry, Forensics};
 use hookledger_core::delivery::Delivery;
@@ -16,7 +17,7 @@ use std::collections::BTreeMap;
 /// A month of replays at the cap is 180 entries.
 const MAX_FORENSIC_ENTRIES: usize = 400;
 
-impl Service {
+impl Ledger<'_> {
     pub async fn list_audit(
         &self,
         _: &Grant<Operate>,
@@ -41,7 +42,7 @@ impl Service {
         let mut scan = Scan::new(Window::during(from, to).after(paging.position()?), limit, FULL_DEPTH);
         while let Some(stretch) = scan.next_stretch() {
             let page = self.store.page(&partitions, stretch.window, stretch.length).await?;
-            let mut entries = self.readable(page.keys()).await?;
+            let mut entries = self.lists.readable(page.keys()).await?;
             entries.retain(wanted);
             scan.add(entries, page.cursor, |entry| entry.id.0);
         }
@@ -64,9 +65,9 @@ impl Service {
     }
 
     pub async fn forensics(&self, _: &Grant<Operate>, id: DeliveryId) -> Result<ForensicsView> {
-        let delivery = self.readable::<Delivery>(vec![id]).await?.pop().filter(|delivery| !delivery.is_marker());
+        let delivery = self.lists.readable::<Delivery>(vec![id]).await?.pop().filter(|delivery| !delivery.is_marker());
         let page = self.store.page(&[Partition::audit_of_delivery(id)], Window::ALL, MAX_FORENSIC_ENTRIES).await?;
-        let audit = self.readable::<AuditEntry>(page.keys()).await?;
+        let audit = self.lists.readable::<AuditEntry>(page.keys()).await?;
         if delivery.is_none() && audit.is_empty() {
             return Err(Problem::not_found("delivery").into());
         }

@@ -1,8 +1,9 @@
 //! Which index partitions hold the deliveries that a list wants, and one page of their entries.
 
-use super::scan::Stretch;
+use super::Ledger;
+use crate::Result;
 use crate::error::reported;
-use crate::{Result, Service};
+use crate::lists::scan::Stretch;
 use hookledger_core::access::Actor;
 use hookledger_core::advice::WebhookLookup;
 use hookledger_core::attempt::DeliveryStatus;
@@ -67,7 +68,7 @@ fn shards_of(webhook: WebhookLookup) -> u8 {
     }
 }
 
-impl Service {
+impl Ledger<'_> {
     /// The narrowest source that holds every delivery of the webhook or merchant.
     pub(super) async fn source<'a>(
         &self,
@@ -77,15 +78,15 @@ impl Service {
         kind: &Subset,
     ) -> Result<Source<'a>> {
         if let Some(id) = webhook_id {
-            let webhooks = self.look_up_webhooks([id].into()).await?;
-            if actor.role.is_merchant() && !self.sees_webhook(actor, id, webhooks.get(id)).await? {
+            let webhooks = self.registry.look_up_webhooks([id].into()).await?;
+            if actor.role.is_merchant() && !self.registry.sees_webhook(actor, id, webhooks.get(id)).await? {
                 return Err(Problem::not_found("webhook").into());
             }
             return Ok(Source::Webhooks(kind.partitions_of(id, shards_of(webhooks.get(id))).collect()));
         }
         let Some(id) = merchant_id else { return Ok(Source::Everyone) };
         // Without the merchant's item, its deliveries can still be picked out of everyone's.
-        let Some(webhooks) = reported(self.webhooks_of(id).await) else { return Ok(Source::Everyone) };
+        let Some(webhooks) = reported(self.registry.webhooks_of(id).await) else { return Ok(Source::Everyone) };
         let live = webhooks.iter().flat_map(|webhook| {
             kind.partitions_of(webhook.id, if webhook.is_unreadable() { MAX_SHARDS } else { webhook.shards })
         });
@@ -126,7 +127,7 @@ impl Service {
             let deletions = self.store.page(&partition, unread, DELETIONS_PER_ROUND).await?;
             let ids = deletions.entries.iter().filter_map(|entry| entry.key.id::<WebhookId>());
             let ids: Vec<_> = ids.filter(|id| id.0.time() <= window.last.time() + DELETION_SLACK).collect();
-            let webhooks = self.look_up_webhooks(ids.iter().copied().collect()).await?;
+            let webhooks = self.registry.look_up_webhooks(ids.iter().copied().collect()).await?;
             let partitions: Vec<_> =
                 ids.iter().flat_map(|id| kind.partitions_of(*id, shards_of(webhooks.get(*id)))).collect();
             page = merge(page, self.store.page(&partitions, window, length).await?, length);

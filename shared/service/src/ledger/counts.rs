@@ -1,7 +1,8 @@
 //! Counts of the ledger as it stands. Each is made by reading its list, so the two agree.
 
+use super::Ledger;
 use super::deliveries::Selection;
-use crate::{Result, Service};
+use crate::Result;
 use hookledger_core::access::{Actor, Grant, ViewSafe};
 use hookledger_core::attempt::DeliveryStatus;
 use hookledger_wire::overview::{Count, Unresolved};
@@ -10,7 +11,7 @@ use hookledger_wire::queries::{AnyStatus, DeliveryFilter, Flag, Owner, Paging};
 /// How many entries a count looks through for a first match.
 const COUNTING_DEPTH: usize = 2000;
 
-impl Service {
+impl Ledger<'_> {
     pub async fn unresolved(&self, by: &Grant<ViewSafe>, owner: &Owner) -> Result<Unresolved> {
         let count = async |status| {
             let status = Some(AnyStatus::Delivery(status));

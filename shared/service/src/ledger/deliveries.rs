@@ -1,9 +1,10 @@
 //! Deliveries, in the ledger's view and the runbook's, and the markers of missed events.
 
+use super::Ledger;
 use super::candidates::Subset;
-use super::merchant_in_view;
-use super::scan::{FULL_DEPTH, Scan};
-use crate::{Result, Service};
+use crate::Result;
+use crate::lists::merchant_in_view;
+use crate::lists::scan::{FULL_DEPTH, Scan};
 use hookledger_core::access::{Actor, Grant, View, ViewSafe};
 use hookledger_core::advice::{WebhookLookup, WebhookStatus};
 use hookledger_core::attempt::{DeliveryStatus, ErrorClass, LedgerStatus};
@@ -33,11 +34,11 @@ impl Selection {
     }
 }
 
-impl Service {
+impl Ledger<'_> {
     pub async fn dispatch(&self, by: &Grant<View>, id: DeliveryId) -> Result<DispatchView> {
         let delivery = self.visible_delivery(by, id).await?;
-        let webhooks = self.look_up_webhooks([delivery.webhook].into()).await?;
-        Ok(DispatchView::of(&delivery, webhooks.get(delivery.webhook), self.now()))
+        let webhooks = self.registry.look_up_webhooks([delivery.webhook].into()).await?;
+        Ok(DispatchView::of(&delivery, webhooks.get(delivery.webhook), self.clock.now()))
     }
 
     pub async fn list_dispatches(
@@ -47,13 +48,13 @@ impl Service {
         paging: &Paging,
     ) -> Result<List<DispatchView>> {
         let deliveries = self.page_of_deliveries(by, &Selection::deliveries(filter), paging, FULL_DEPTH).await?;
-        self.views(deliveries, |delivery, webhook| DispatchView::of(delivery, webhook, self.now())).await
+        self.views(deliveries, |delivery, webhook| DispatchView::of(delivery, webhook, self.clock.now())).await
     }
 
     pub async fn delivery(&self, by: &Grant<ViewSafe>, id: DeliveryId) -> Result<DeliveryDetail> {
         let delivery = self.visible_delivery(by, id).await?;
-        let webhooks = self.look_up_webhooks([delivery.webhook].into()).await?;
-        Ok(DeliveryDetail::of(&delivery, webhooks.get(delivery.webhook), by, self.now()))
+        let webhooks = self.registry.look_up_webhooks([delivery.webhook].into()).await?;
+        Ok(DeliveryDetail::of(&delivery, webhooks.get(delivery.webhook), by, self.clock.now()))
     }
 
     pub async fn list_deliveries(
@@ -63,13 +64,16 @@ impl Service {
         paging: &Paging,
     ) -> Result<List<DeliveryView>> {
         let deliveries = self.page_of_deliveries(by, &Selection::deliveries(filter), paging, FULL_DEPTH).await?;
-        self.views(deliveries, |delivery, webhook| DeliveryView::of(delivery, webhook, by, self.now())).await
+        self.views(deliveries, |delivery, webhook| DeliveryView::of(delivery, webhook, by, self.clock.now())).await
     }
 
     /// The runbook's view of what a search found.
     pub async fn deliveries_by_id(&self, by: &Grant<View>, ids: Vec<DeliveryId>) -> Result<Vec<DeliveryView>> {
-        let deliveries = List::whole(self.readable(ids).await?);
-        Ok(self.views(deliveries, |delivery, webhook| DeliveryView::of(delivery, webhook, by, self.now())).await?.data)
+        let deliveries = List::whole(self.lists.readable(ids).await?);
+        Ok(self
+            .views(deliveries, |delivery, webhook| DeliveryView::of(delivery, webhook, by, self.clock.now()))
+            .await?
+            .data)
     }
 
     pub async fn list_missed(&self, by: &Grant<ViewSafe>, owner: &Owner, paging: &Paging) -> Result<List<MissedEvent>> {
@@ -92,7 +96,8 @@ impl Service {
         deliveries: List<Delivery>,
         view: impl Fn(&Delivery, WebhookLookup) -> V,
     ) -> Result<List<V>> {
-        let webhooks = self.look_up_webhooks(deliveries.data.iter().map(|delivery| delivery.webhook).collect()).await?;
+        let webhooks =
+            self.registry.look_up_webhooks(deliveries.data.iter().map(|delivery| delivery.webhook).collect()).await?;
         Ok(deliveries.map(|delivery| view(&delivery, webhooks.get(delivery.webhook))))
     }
 
@@ -104,13 +109,13 @@ impl Service {
         paging: &Paging,
         depth: usize,
     ) -> Result<List<Delivery>> {
-        let (limit, window) = (paging.limit()?, self.retained(filter.from, filter.to)?.after(paging.position()?));
+        let (limit, window) = (paging.limit()?, self.lists.retained(filter.from, filter.to)?.after(paging.position()?));
         let merchant_id = merchant_in_view(actor, filter.merchant_id.as_deref())?;
         let mut source = self.source(actor, filter.webhook_id, merchant_id, kind).await?;
         if filter.unresolved == Some(Flag::True) {
             source = source.without_deleted_webhooks();
         }
-        let now = self.now();
+        let now = self.clock.now();
         let wanted = |delivery: &Delivery| {
             delivery.is_marker() == matches!(kind, Subset::Missed)
                 && !delivery.unwanted
@@ -121,11 +126,13 @@ impl Service {
         let mut scan = Scan::new(window, limit, depth);
         while let Some(stretch) = scan.next_stretch() {
             let page = self.candidates(&source, kind, &stretch).await?;
-            let mut deliveries = self.readable::<Delivery>(page.keys()).await?;
+            let mut deliveries = self.lists.readable::<Delivery>(page.keys()).await?;
             deliveries.retain(wanted);
             if let Some(flag) = filter.unresolved {
-                let webhooks =
-                    self.look_up_webhooks(deliveries.iter().map(|delivery| delivery.webhook).collect()).await?;
+                let webhooks = self
+                    .registry
+                    .look_up_webhooks(deliveries.iter().map(|delivery| delivery.webhook).collect())
+                    .await?;
                 deliveries
                     .retain(|delivery| is_unresolved(delivery, webhooks.get(delivery.webhook)) == (flag == Flag::True));
             }

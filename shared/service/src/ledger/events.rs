@@ -1,8 +1,9 @@
 //! An event with its payload, and why each webhook did or did not get it.
 
-use super::merchant_in_view;
+use super::Ledger;
+use crate::Result;
 use crate::error::reported;
-use crate::{Result, Service};
+use crate::lists::merchant_in_view;
 use hookledger_core::access::{Actor, Grant, ViewPayload};
 use hookledger_core::delivery::Delivery;
 use hookledger_core::digest::fingerprint;
@@ -17,7 +18,7 @@ use serde_json::value::RawValue;
 
 const MAX_SOURCES: i32 = 20;
 
-impl Service {
+impl Ledger<'_> {
     pub async fn event(&self, by: &Grant<ViewPayload>, query: &EventQuery) -> Result<EventView> {
         let merchant_id = merchant_in_view(by, Some(&query.merchant_id))?.unwrap_or_default();
         if let Some(source) = &query.source {
@@ -56,7 +57,7 @@ impl Service {
         let found = self.store.read(&[key.into()]).await?;
         let item = found.item(key).ok_or(Problem::not_found("event"))?;
         let event = item.open::<Event>()?.value;
-        if event.header.expires_at <= self.now() {
+        if event.header.expires_at <= self.clock.now() {
             return Err(Problem::new(404, "event_expired", "the event is past its retention").into());
         }
         let payload = item.payload()?;
@@ -73,7 +74,7 @@ impl Service {
     async fn routing(&self, reader: &Actor, event: &Event) -> Result<Vec<Routing>> {
         let mut reasons = self.reasons_of_targets(event).await?;
         // Without the merchant's item, the event's own targets are still worth showing.
-        let members = reported(self.webhooks_of(&event.header.merchant_id).await);
+        let members = reported(self.registry.webhooks_of(&event.header.merchant_id).await);
         for webhook in members.iter().flat_map(|members| members.iter()).filter(|webhook| !webhook.is_deleted()) {
             if event.targets.iter().all(|target| target.webhook != webhook.id) {
                 let is_newer = webhook.id.0.time() > event.created_at;
@@ -83,7 +84,7 @@ impl Service {
                 ));
             }
         }
-        let webhooks = self.look_up_webhooks(reasons.iter().map(|(id, _)| *id).collect()).await?;
+        let webhooks = self.registry.look_up_webhooks(reasons.iter().map(|(id, _)| *id).collect()).await?;
         let routing = |(id, reason): (_, Option<_>)| Routing {
             webhook: WebhookLabel::of(id, webhooks.get(id), reader),
             dispatch_id: reason.is_none().then(|| event.delivery_id(id)),
@@ -96,7 +97,7 @@ impl Service {
     async fn reasons_of_targets(&self, event: &Event) -> Result<Vec<(WebhookId, Option<NotRouted>)>> {
         let missed = event.routed(Route::Missed).chain(event.routed(Route::Undecided));
         let missed: Vec<_> = missed.map(|target| event.delivery_id(target.webhook)).collect();
-        let markers = self.readable::<Delivery>(missed).await?;
+        let markers = self.lists.readable::<Delivery>(missed).await?;
         let reason = |target: &Target| match (
             target.route,
             markers.iter().find(|delivery| delivery.webhook == target.webhook),

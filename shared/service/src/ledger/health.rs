@@ -1,6 +1,7 @@
 //! Whether the service can reach the outside, judged from a sample of the newest deliveries.
 
-use crate::{Result, Service};
+use super::Ledger;
+use crate::Result;
 use hookledger_core::access::{Grant, View};
 use hookledger_core::delivery::Delivery;
 use hookledger_core::time::Time;
@@ -31,15 +32,15 @@ impl Reach {
     }
 }
 
-impl Service {
+impl Ledger<'_> {
     pub async fn health(&self, by: Option<&Grant<View>>) -> Result<Health> {
         let mut recent = self.public_health.0.lock().await;
-        if let Some((_, status)) = recent.filter(|(at, _)| by.is_none() && self.now().since(*at) < PUBLIC_CACHE) {
+        if let Some((_, status)) = recent.filter(|(at, _)| by.is_none() && self.clock.now().since(*at) < PUBLIC_CACHE) {
             return Ok(Health { status, components: None });
         }
         let reach = self.reach().await?;
         let status = reach.status();
-        *recent = Some((self.now(), status));
+        *recent = Some((self.clock.now(), status));
         drop(recent);
         if by.is_none() {
             return Ok(Health { status, components: None });
@@ -65,7 +66,7 @@ impl Service {
 
     /// Each host counts once, by its latest attempt, so one busy dead endpoint cannot tip it.
     async fn reach(&self) -> Result<Reach> {
-        let now = self.now();
+        let now = self.clock.now();
         let page = self.store.all_deliveries(Window::during(now - SAMPLE_AGE, now), SAMPLE_SIZE).await?;
         let deliveries = self.store.get_all::<Delivery>(page.keys()).await?;
         let mut attempts: Vec<_> = deliveries.iter().filter_map(|delivery| delivery.history.last()).collect();

@@ -1,8 +1,9 @@
 //! Replays, and approvals for those beyond the cap.
 
+use super::Ledger;
+use crate::Result;
 use crate::error::reported;
 use crate::webhooks::{note, text};
-use crate::{Result, Service};
 use hookledger_core::access::{Actor, Approve, Grant, Operate};
 use hookledger_core::advice::WebhookLookup;
 use hookledger_core::audit::{Action, AuditEntry};
@@ -10,14 +11,13 @@ use hookledger_core::delivery::Delivery;
 use hookledger_core::delivery::replay::{Refusal, Replay};
 use hookledger_core::id::{ApprovalId, DeliveryId};
 use hookledger_core::time::Time;
-use hookledger_core::webhook::Webhook;
 use hookledger_queue::Wake;
-use hookledger_store::{MAX_ROUNDS, StoreError, Stored, Write, pause};
+use hookledger_store::{Retries, Stored, Write};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::requests::{ApprovalRequest, ReplayRequest};
 use hookledger_wire::views::{Approval, DispatchView, ReplayOutlook};
 
-impl Service {
+impl Ledger<'_> {
     pub async fn replay(&self, by: &Grant<Operate>, id: DeliveryId, request: ReplayRequest) -> Result<DispatchView> {
         let replay = Replay {
             reason: request.reason.unwrap_or_default(),
@@ -30,48 +30,20 @@ impl Service {
             job_id: None,
         };
         let delivery = self.delivery_to_act_on(by, id).await?;
-        let webhooks = self.look_up_webhooks([delivery.webhook].into()).await?;
+        let webhooks = self.registry.look_up_webhooks([delivery.webhook].into()).await?;
         let webhook = webhooks.get(delivery.webhook);
-        let replayed = self.queue_replay(delivery, &replay, by, webhook.found()).await?;
+        let replayed = self.requeue.queue_replay(delivery, &replay, by, webhook.found()).await?;
         let delivery = replayed.map_err(|refusal| explained(refusal, webhook))?;
         // The delivery is under the sweeper's watch, so a lost wake-up only makes it late.
-        let now = self.now();
-        reported(self.queues.wake(&[Wake::delivery(&delivery, now)], 0, now).await.remove(0));
+        let now = self.clock.now();
+        reported(self.chain.wake(&[Wake::delivery(&delivery, now)], now).await.remove(0));
         Ok(DispatchView::of(&delivery, webhook, now))
-    }
-
-    /// Queues the delivery and audits that, atomically. The caller wakes it.
-    pub(crate) async fn queue_replay(
-        &self,
-        mut old: Stored<Delivery>,
-        replay: &Replay,
-        actor: &Actor,
-        webhook: Option<&Webhook>,
-    ) -> Result<std::result::Result<Delivery, Refusal>> {
-        let replays = old.manual.replays;
-        for round in 0..MAX_ROUNDS {
-            let mut delivery = old.value.clone();
-            let entry = match delivery.replay(replay, actor, webhook, self.now()) {
-                Ok(entry) => entry,
-                Err(refusal) => return Ok(Err(refusal)),
-            };
-            if self.store.transact(&[Write::insert(&entry), Write::replace(&old, &delivery)]).await? {
-                return Ok(Ok(delivery));
-            }
-            pause(round).await;
-            old = self.store.get(delivery.id).await?.ok_or(StoreError::Contended)?;
-            // Someone else's replay won, and may even have ended already.
-            if old.manual.replays != replays {
-                return Ok(Err(Refusal::InProgress));
-            }
-        }
-        Err(StoreError::Contended.into())
     }
 
     pub async fn replay_outlook(&self, by: &Grant<Operate>, id: DeliveryId) -> Result<ReplayOutlook> {
         let delivery = self.delivery_to_act_on(by, id).await?;
-        let webhooks = self.look_up_webhooks([delivery.webhook].into()).await?;
-        let (webhook, now) = (webhooks.get(delivery.webhook), self.now());
+        let webhooks = self.registry.look_up_webhooks([delivery.webhook].into()).await?;
+        let (webhook, now) = (webhooks.get(delivery.webhook), self.clock.now());
         Ok(ReplayOutlook {
             replays_left: delivery.replays_left(now),
             refusal: delivery
@@ -87,9 +59,10 @@ impl Service {
         let reason = note("reason", Some(&request.reason))?
             .ok_or(Problem::invalid("reason", "must say in words why this is approved"))?;
         let incident_id = note("incident_id", request.incident_id.as_ref().map(|id| id.0.as_str()))?;
-        for round in 0..MAX_ROUNDS {
-            pause(round).await;
-            let (old, now) = (self.delivery_to_act_on(by, id).await?, self.now());
+        let mut retries = Retries::default();
+        loop {
+            retries.wait().await?;
+            let (old, now) = (self.delivery_to_act_on(by, id).await?, self.clock.now());
             let (mut delivery, approval) = (old.value.clone(), ApprovalId::new(now));
             delivery.approve(approval, now);
             let entry = AuditEntry {
@@ -102,12 +75,11 @@ impl Service {
                 return Ok(Approval::of(&entry, &[]).expect("the entry grants an approval"));
             }
         }
-        Err(StoreError::Contended.into())
     }
 
     /// A delivery that TTL has deleted still has its time in its id.
     pub(super) fn is_past_retention(&self, id: DeliveryId) -> bool {
-        id.0.time() > Time::default() && id.0.time() + self.retention <= self.now()
+        id.0.time() > Time::default() && id.0.time() + self.retention <= self.clock.now()
     }
 
     async fn delivery_to_act_on(&self, actor: &Actor, id: DeliveryId) -> Result<Stored<Delivery>> {

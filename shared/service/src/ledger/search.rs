@@ -2,10 +2,11 @@
 
 mod absence;
 
+use super::Ledger;
 use super::deliveries::Selection;
-use super::scan::FULL_DEPTH;
+use crate::Result;
 use crate::error::reported;
-use crate::{Result, Service};
+use crate::lists::scan::FULL_DEPTH;
 use absence::Absence;
 use hookledger_core::access::{Grant, View};
 use hookledger_core::advice::WebhookLookup;
@@ -36,7 +37,7 @@ impl Finding {
     }
 }
 
-impl Service {
+impl Ledger<'_> {
     pub async fn search(&self, by: &Grant<View>, query: &SearchQuery, paging: &Paging) -> Result<SearchResult> {
         if query.q.trim().is_empty() {
             return Err(Problem::invalid("q", "must not be empty").into());
@@ -45,7 +46,7 @@ impl Service {
         let merchant_id = query.merchant_id.as_deref().map(str::trim);
         let Finding { mut deliveries, events, webhooks, otherwise } =
             self.find(by, &query.q, merchant_id, paging).await?;
-        let now = self.now();
+        let now = self.clock.now();
         deliveries.data.retain(|delivery| !delivery.is_marker() && !delivery.is_expired(now));
         let is_whole = paging.cursor.is_none() && deliveries.next_cursor.is_none();
         let absence = deliveries.data.is_empty().then_some(if is_whole { otherwise } else { Absence::NoneOnThisPage });
@@ -93,19 +94,20 @@ impl Service {
     async fn find_delivery(&self, term: &str, merchant_id: Option<&str>) -> Result<Option<Finding>> {
         let of_attempt = || term.to_lowercase().strip_prefix("att_")?.split('_').next()?.parse().ok().map(DeliveryId);
         let Some(id) = term.parse().ok().or_else(of_attempt) else { return Ok(None) };
-        let Some(delivery) = self.readable::<Delivery>(vec![id]).await?.pop() else {
+        let Some(delivery) = self.lists.readable::<Delivery>(vec![id]).await?.pop() else {
             let absence = self.exists(id).await?.then_some(Absence::Unreadable);
             return Ok(absence.or(self.is_past_retention(id).then_some(Absence::Expired)).map(Finding::nothing));
         };
         if merchant_id.is_some_and(|id| id != delivery.event.merchant_id) {
             return Ok(Some(Finding::nothing(Absence::OtherMerchant)));
         }
-        if delivery.is_expired(self.now()) {
+        if delivery.is_expired(self.clock.now()) {
             return Ok(Some(Finding::nothing(Absence::Expired)));
         }
         let mut found = Finding::nothing(Absence::EventWithoutDelivery);
         if delivery.is_marker() {
-            found.events = self.readable(vec![delivery.event.key()]).await?.iter().map(EventSummary::of).collect();
+            found.events =
+                self.lists.readable(vec![delivery.event.key()]).await?.iter().map(EventSummary::of).collect();
         }
         found.deliveries.data.push(delivery);
         Ok(Some(found))
@@ -119,7 +121,7 @@ impl Service {
         paging: &Paging,
     ) -> Result<Option<Finding>> {
         let Ok(id) = term.parse::<WebhookId>() else { return Ok(None) };
-        let webhooks = self.look_up_webhooks([id].into()).await?;
+        let webhooks = self.registry.look_up_webhooks([id].into()).await?;
         let mut found = match webhooks.get(id) {
             WebhookLookup::Gone => return Ok(None),
             WebhookLookup::Unreadable => Finding::nothing(Absence::Unreadable),
@@ -155,11 +157,11 @@ impl Service {
     async fn deliveries_of_events(&self, term: &str, merchant_id: Option<&str>, paging: &Paging) -> Result<Finding> {
         let (limit, resume) = (paging.limit()?, paging.position_within()?);
         let after = resume.map(|(order, shown_before)| if shown_before > 0 { order.next() } else { order });
-        let window = self.retained(None, None)?.after(after);
+        let window = self.lists.retained(None, None)?.after(after);
         let page = self.store.page(&Partition::search_entries(SearchEntry::term(term)), window, limit).await?;
         let search_entries = self.store.get_all::<SearchEntry>(page.keys()).await?;
         let keys: Vec<_> = search_entries.iter().map(|search_entry| search_entry.event).collect();
-        let mut events = self.readable::<Event>(keys).await?;
+        let mut events = self.lists.readable::<Event>(keys).await?;
         let some_unreadable = events.len() < page.entries.len();
         if let Some(merchant_id) = merchant_id {
             let on_this_page = |order: Uid| window.contains(order) && page.cursor.is_none_or(|last| order >= last);
@@ -189,7 +191,7 @@ impl Service {
             }
         }
         ids.truncate(limit);
-        let mut deliveries = List::page(self.readable(ids).await?, limit, cursor.map(|(order, _)| order));
+        let mut deliveries = List::page(self.lists.readable(ids).await?, limit, cursor.map(|(order, _)| order));
         deliveries.next_cursor = cursor.map(|(order, shown_before)| format!("{order}.{shown_before}"));
         let otherwise = match shown.is_empty() {
             true if some_unreadable => Absence::Unreadable,
@@ -201,12 +203,17 @@ impl Service {
 
     /// Items outlast their retention by a week, which tells an event that expired from one that never came.
     async fn trace_of(&self, term: &str, merchant_id: Option<&str>) -> Result<Absence> {
-        let expired = Window::during(Time::default(), self.now() - self.retention);
+        let expired = Window::during(Time::default(), self.clock.now() - self.retention);
         let page =
             self.store.page(&Partition::search_entries(SearchEntry::term(term)), expired, EXPIRED_ENTRIES).await?;
-        let keys: Vec<_> =
-            self.readable::<SearchEntry>(page.keys()).await?.iter().map(|search_entry| search_entry.event).collect();
-        let mut events = self.readable::<Event>(keys).await?;
+        let keys: Vec<_> = self
+            .lists
+            .readable::<SearchEntry>(page.keys())
+            .await?
+            .iter()
+            .map(|search_entry| search_entry.event)
+            .collect();
+        let mut events = self.lists.readable::<Event>(keys).await?;
         if let Some(merchant_id) = merchant_id {
             events.retain(|event| event.header.merchant_id == merchant_id);
             events.extend(self.events_named(merchant_id, term).await?);

@@ -1,6 +1,7 @@
 //! The dashboard's figures, from counters.
 
-use crate::{Result, Service};
+use super::Ledger;
+use crate::Result;
 use hookledger_core::access::{Grant, View};
 use hookledger_core::attempt::counters::{AttemptCounters, LATENCY_BOUNDS_MS};
 use hookledger_core::attempt::{DeliveryStatus, ErrorClass};
@@ -11,12 +12,13 @@ use hookledger_wire::overview::{ClassCount, LatencyBucket, Outcomes, Summary, We
 use hookledger_wire::problem::Problem;
 use hookledger_wire::queries::SummaryQuery;
 
-impl Service {
+impl Ledger<'_> {
     pub async fn summary(&self, _: &Grant<View>, query: &SummaryQuery) -> Result<Summary> {
         let hours = Some(query.hours.unwrap_or(24)).filter(|hours| (1..=168).contains(hours));
         let hours = hours.ok_or(Problem::invalid("hours", "must be from 1 to 168"))?;
-        let from = self.now().floor(HOUR) - HOUR * (hours - 1);
-        let (hourly, webhooks) = futures::join!(self.store.counters_by_hour(from, self.now()), self.webhook_counts());
+        let from = self.clock.now().floor(HOUR) - HOUR * (hours - 1);
+        let (hourly, webhooks) =
+            futures::join!(self.store.counters_by_hour(from, self.clock.now()), self.webhook_counts());
         let (hourly, mut total) = (hourly?, AttemptCounters::default());
         hourly.values().for_each(|counters| total.merge(counters));
 

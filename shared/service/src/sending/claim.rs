@@ -1,16 +1,16 @@
 //! Takes the lease of each delivery that is to be sent, and moves the others on, in one write.
 
+use super::Sender;
+use super::Webhooks;
 use super::follow_up::FollowUp;
 use super::load::{Intent, Outgoing, WakeUp, Woken};
-use super::{Run, Webhooks};
-use crate::Service;
 use hookledger_core::attempt::ErrorClass;
 use hookledger_core::delivery::Delivery;
 use hookledger_core::delivery::transition::Step;
 use hookledger_core::id::Uid;
 use hookledger_core::time::Time;
 use hookledger_core::webhook::Webhook;
-use hookledger_queue::{MAX_HOPS, Wake};
+use hookledger_queue::Wake;
 use hookledger_store::Stored;
 use std::time::Duration;
 
@@ -63,10 +63,10 @@ impl Claim<'_> {
     }
 
     /// The next wake-up of a delivery that is not sent now.
-    fn next_wake(&self, delivery: &Delivery, now: Time, run: &Run<'_>) -> Option<Wake> {
+    fn next_wake(&self, delivery: &Delivery, now: Time, sender: &Sender) -> Option<Wake> {
         match (&self.intent, self.step(delivery, now)) {
             (Intent::Regroup, Step::Send) => Some(Wake::delivery(delivery, now)),
-            (_, Step::ComeBackAt(at)) if delivery.sweep_at.is_some() || run.hops < MAX_HOPS => {
+            (_, Step::ComeBackAt(at)) if delivery.sweep_at.is_some() || sender.chain.has_room() => {
                 Some(Wake::delivery(delivery, at).again())
             }
             // A message that comes again may have been handled up to the write, but not the wake-up.
@@ -75,18 +75,18 @@ impl Claim<'_> {
                 .filter(|_| self.moved || self.wake_up.redelivered)
                 .map(|at| Wake::delivery(delivery, at)),
             _ => {
-                run.bring_back([delivery.id]);
+                sender.bring_back([delivery.id]);
                 None
             }
         }
     }
 }
 
-impl Service {
-    pub(super) async fn claim(&self, group: Vec<Woken>, webhooks: &Webhooks, run: &Run<'_>) -> Claimed {
+impl Sender<'_> {
+    pub(super) async fn claim(&self, group: Vec<Woken>, webhooks: &Webhooks) -> Claimed {
         let (mut deliveries, mut claims) = (Vec::new(), Vec::new());
         for Woken { delivery, wake_up, mut intent } in group {
-            if matches!(intent, Intent::Send(_)) && !run.invocation.has(TIME_TO_SEND) {
+            if matches!(intent, Intent::Send(_)) && !self.invocation.has(TIME_TO_SEND) {
                 intent = Intent::Leave;
             }
             let webhook = webhooks.get(&delivery.webhook).map(|webhook| &webhook.value);
@@ -97,12 +97,12 @@ impl Service {
         // A claim that got no answer may have been applied. Left at that, it would cost an attempt.
         let token = Uid::random();
         let results =
-            self.update_in_time(deliveries, |at, delivery| claims[at].apply(delivery, token, self.now()), run).await;
+            self.update_in_time(deliveries, |at, delivery| claims[at].apply(delivery, token, self.clock.now())).await;
 
-        let (mut claimed, now) = (Claimed::default(), self.now());
+        let (mut claimed, now) = (Claimed::default(), self.clock.now());
         for (claim, result) in claims.into_iter().zip(results) {
             let Some(delivery) = result else {
-                run.bring_back(claim.wake_up.wake.delivery_id());
+                self.bring_back(claim.wake_up.wake.delivery_id());
                 continue;
             };
             if delivery.holds(token)
@@ -112,12 +112,12 @@ impl Service {
                 continue;
             }
             if let Some(number) = claim.interrupted {
-                run.note_attempt(&delivery, number);
+                self.note_attempt(&delivery, number);
             } else if claim.moved && !delivery.is_unfinished() {
                 let result = delivery.last_error.map(ErrorClass::as_str);
                 tracing::info!(delivery_id = %delivery.id, status = %delivery.delivery_status(), result, "closed");
             }
-            claimed.passed_over.push(FollowUp { wake: claim.next_wake(&delivery, now, run), delivery });
+            claimed.passed_over.push(FollowUp { wake: claim.next_wake(&delivery, now, self), delivery });
         }
         claimed
     }

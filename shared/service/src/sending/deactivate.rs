@@ -1,6 +1,7 @@
 //! Feeds results to a webhook's breaker, and disables the webhook when it trips.
 
-use crate::{Result, Service, metrics};
+use super::Sender;
+use crate::{Result, metrics};
 use futures::future::try_join_all;
 use hookledger_core::access::Actor;
 use hookledger_core::audit::{Action, AuditEntry};
@@ -12,14 +13,9 @@ use hookledger_store::{Page, Partition, Stored, Window};
 
 const NEIGHBOURS: usize = 100;
 
-impl Service {
+impl Sender<'_> {
     /// `false` means that the decision is still open, and that the deliveries must keep their count in the outbox.
-    pub(super) async fn update_breaker(
-        &self,
-        webhook: &Stored<Webhook>,
-        deliveries: &[&Delivery],
-        hops: u8,
-    ) -> Result<bool> {
+    pub(super) async fn update_breaker(&self, webhook: &Stored<Webhook>, deliveries: &[&Delivery]) -> Result<bool> {
         let succeeded_at = deliveries.iter().filter_map(|delivery| delivery.delivered_at).max();
         let note = |webhook: &mut Webhook| {
             let before = webhook.breaker.clone();
@@ -50,7 +46,7 @@ impl Service {
         let Some((first, last)) = webhook.breaker.full_span().filter(|_| webhook.is_active()) else { return Ok(true) };
 
         let neighbours = self.sent_alongside(&webhook, first, last).await?;
-        let now = self.now();
+        let now = self.clock.now();
         match webhook
             .breaker
             .review(&neighbours.iter().map(|delivery| delivery.as_neighbour(now)).collect::<Vec<_>>(), now)
@@ -63,7 +59,7 @@ impl Service {
                 };
                 self.store.update(webhook, reset).await?;
             }
-            Review::Dead => Box::pin(self.deactivate(&webhook, hops)).await?,
+            Review::Dead => Box::pin(self.deactivate(&webhook)).await?,
         }
         Ok(true)
     }
@@ -90,7 +86,7 @@ impl Service {
         Ok(self.store.get_all(pages.iter().flat_map(Page::keys).collect::<Vec<_>>()).await?)
     }
 
-    async fn deactivate(&self, judged: &Webhook, hops: u8) -> Result<()> {
+    async fn deactivate(&self, judged: &Webhook) -> Result<()> {
         let mut ours = false;
         let disable = |webhook: &mut Webhook, now| {
             ours = webhook.is_active() && webhook.epoch == judged.epoch && webhook.breaker.full_span().is_some();
@@ -103,12 +99,12 @@ impl Service {
                 })]
             }))
         };
-        let webhook = self.change_webhook(judged.id, disable).await?;
+        let webhook = self.registry.change_webhook(judged.id, disable).await?;
         if ours {
             tracing::warn!(webhook_id = %webhook.id, merchant_id = webhook.merchant_id, "disabled after 20 failed deliveries in a row");
             metrics::count(&[("Deactivations", 1)]);
-            if hops < hookledger_queue::MAX_HOPS {
-                crate::error::reported(self.announce_status_changes(webhook, hops).await);
+            if self.chain.has_room() {
+                crate::error::reported(self.announcer.announce_status_changes(webhook).await);
             }
         }
         Ok(())

@@ -1,10 +1,10 @@
 //! Sends a group at once, and records results as they come. No result waits for a slow POST, or for what follows
 //! from another result.
 
+use super::Sender;
+use super::Webhooks;
 use super::claim::Leased;
 use super::follow_up::FollowUp;
-use super::{Run, Webhooks};
-use crate::Service;
 use crate::error::reported;
 use futures::future::{join, join_all};
 use futures::{FutureExt, StreamExt, stream, stream::FuturesUnordered};
@@ -62,10 +62,10 @@ impl Attempted {
     }
 }
 
-impl Service {
-    pub(super) async fn send(&self, leases: Vec<Leased>, webhooks: &Webhooks, run: &Run<'_>) {
+impl Sender<'_> {
+    pub(super) async fn send(&self, leases: Vec<Leased>, webhooks: &Webhooks) {
         let (results, arrivals) = mpsc::unbounded_channel();
-        let posts: FuturesUnordered<_> = leases.into_iter().map(|lease| self.attempt(lease, run)).collect();
+        let posts: FuturesUnordered<_> = leases.into_iter().map(|lease| self.attempt(lease)).collect();
         let posting = posts.for_each(move |attempted| {
             let _ = results.send(attempted);
             std::future::ready(())
@@ -75,35 +75,35 @@ impl Service {
             let _lingered = timeout(LINGER, async { while arrivals.recv_many(&mut ready, 100).await > 0 {} }).await;
             Some((ready, arrivals))
         });
-        let recording = bunches.for_each_concurrent(None, |ready| self.record(ready, webhooks, run)).boxed();
+        let recording = bunches.for_each_concurrent(None, |ready| self.record(ready, webhooks)).boxed();
         join(posting, recording).await;
     }
 
-    async fn attempt(&self, lease: Leased, run: &Run<'_>) -> Attempted {
+    async fn attempt(&self, lease: Leased) -> Attempted {
         let Leased { delivery, outgoing, .. } = &lease;
         let authorization = match &outgoing.authorization {
             Some(fetched) => fetched.clone(),
-            None => self.authorize(&outgoing.destination).await,
+            None => self.poster.authorize(&outgoing.destination).await,
         };
         let id = delivery.id.to_string();
         let message = Message::new(&id, &delivery.event, delivery.created_at(), delivery.attempts, &outgoing.payload);
-        let signed = self.sign(&outgoing.destination, authorization, &message);
+        let signed = self.poster.sign(&outgoing.destination, authorization, &message);
 
         if let Some(window) = outgoing.window.filter(|_| signed.will_leave()) {
-            if self.now() < window.opens_at {
-                sleep(window.opens_at.since(self.now())).await;
+            if self.clock.now() < window.opens_at {
+                sleep(window.opens_at.since(self.clock.now())).await;
             }
-            if self.now() >= window.closes_at {
+            if self.clock.now() >= window.closes_at {
                 return Attempted { lease, ending: Ending::TooLate(window) };
             }
         }
-        if !run.invocation.has(TIME_TO_POST) {
+        if !self.invocation.has(TIME_TO_POST) {
             return Attempted { lease, ending: Ending::NotSent };
         }
-        let ending = match reported(self.post(signed, delivery.manual.open.is_some()).await) {
+        let ending = match reported(self.poster.post(signed, delivery.manual.open.is_some()).await) {
             Some(mut report) => {
-                report.evidence.request_id = Some(run.invocation.request_id.clone());
-                report.evidence.trace_id = run.invocation.trace_id.clone();
+                report.evidence.request_id = Some(self.invocation.request_id.clone());
+                report.evidence.trace_id = self.invocation.trace_id.clone();
                 Ending::Posted(report)
             }
             None => Ending::NotSent,
@@ -111,47 +111,48 @@ impl Service {
         Attempted { lease, ending }
     }
 
-    async fn record(&self, attempts: Vec<Attempted>, before: &Webhooks, run: &Run<'_>) {
-        let reading = self.read_again(&attempts, before, run);
+    async fn record(&self, attempts: Vec<Attempted>, before: &Webhooks) {
+        let reading = self.read_again(&attempts, before);
         // A success is written the same whatever became of its webhook, so it need not wait for that.
         let (webhooks, finished) = if attempts.iter().all(Attempted::succeeded) {
-            join(reading, self.write_results(&attempts, before, run)).await
+            join(reading, self.write_results(&attempts, before)).await
         } else {
             let webhooks = reading.await;
-            let (finished, ()) =
-                join(self.write_results(&attempts, &webhooks, run), self.refund_missed(&attempts)).await;
+            let (finished, ()) = join(self.write_results(&attempts, &webhooks), self.refund_missed(&attempts)).await;
             (webhooks, finished)
         };
-        self.follow_up(finished, &webhooks, run).await;
+        self.follow_up(finished, &webhooks).await;
     }
 
     /// A webhook may have been disabled, or begun to fail, during the POST. One that cannot be read now is taken as it
     /// was, and the messages of its deliveries come back, since a success may have a streak to reset.
-    async fn read_again(&self, attempts: &[Attempted], before: &Webhooks, run: &Run<'_>) -> Webhooks {
+    async fn read_again(&self, attempts: &[Attempted], before: &Webhooks) -> Webhooks {
         let deliveries = || attempts.iter().map(|attempted| &attempted.lease.delivery);
-        let reading =
-            timeout(TIME_TO_READ, self.webhooks_by_id(deliveries().map(|delivery| delivery.webhook).collect()));
+        let reading = timeout(
+            TIME_TO_READ,
+            self.registry.webhooks_by_id(deliveries().map(|delivery| delivery.webhook).collect()),
+        );
         let mut webhooks = Webhooks::from_iter(reading.await.ok().and_then(reported).unwrap_or_default());
         let stale: Vec<_> = deliveries().filter(|delivery| !webhooks.contains_key(&delivery.webhook)).collect();
         for delivery in stale {
-            run.bring_back([delivery.id]);
+            self.bring_back([delivery.id]);
             webhooks.insert(delivery.webhook, before[&delivery.webhook].clone());
         }
         webhooks
     }
 
     /// A result that is not written means another POST.
-    async fn write_results(&self, attempts: &[Attempted], webhooks: &Webhooks, run: &Run<'_>) -> Vec<FollowUp> {
+    async fn write_results(&self, attempts: &[Attempted], webhooks: &Webhooks) -> Vec<FollowUp> {
         let deliveries = attempts.iter().map(|attempted| attempted.lease.delivery.clone()).collect();
         let written = self
-            .update_in_time(deliveries, |at, delivery| attempts[at].apply(delivery, webhooks, self.now()), run)
+            .update_in_time(deliveries, |at, delivery| attempts[at].apply(delivery, webhooks, self.clock.now()))
             .await;
         let mut finished = Vec::new();
         for (Attempted { lease, ending }, delivery) in attempts.iter().zip(written) {
             match (delivery, ending) {
-                (None, _) | (_, Ending::NotSent) => run.bring_back([lease.delivery.id]),
+                (None, _) | (_, Ending::NotSent) => self.bring_back([lease.delivery.id]),
                 (Some(delivery), _) => {
-                    run.note_attempt(&delivery, lease.delivery.attempts);
+                    self.note_attempt(&delivery, lease.delivery.attempts);
                     finished
                         .push(FollowUp { wake: delivery.wake_at().map(|at| Wake::delivery(&delivery, at)), delivery });
                 }

@@ -1,14 +1,14 @@
 //! What follows from a delivery's state: its next wake-up, and the entries of its outbox.
 
-use super::{Run, Webhooks};
-use crate::Service;
+use super::Sender;
+use super::Webhooks;
 use crate::announce::Announcement;
 use crate::batch::Calls;
 use crate::error::reported;
 use futures::future::{BoxFuture, join, join_all};
 use hookledger_core::delivery::{Delivery, Effect};
 use hookledger_core::id::WebhookId;
-use hookledger_queue::{MAX_HOPS, Wake};
+use hookledger_queue::Wake;
 use hookledger_store::{Stored, Write};
 use std::{collections::HashSet, time::Duration};
 use tokio::time::timeout_at;
@@ -21,18 +21,13 @@ pub(super) struct FollowUp {
     pub wake: Option<Wake>,
 }
 
-impl Service {
+impl Sender<'_> {
     /// Boxed, so that its large future is compiled once and not moved about by every caller.
-    pub(super) fn follow_up<'a>(
-        &'a self,
-        follow_ups: Vec<FollowUp>,
-        webhooks: &'a Webhooks,
-        run: &'a Run<'a>,
-    ) -> BoxFuture<'a, ()> {
-        Box::pin(self.wake_and_flush(follow_ups, webhooks, run))
+    pub(super) fn follow_up<'a>(&'a self, follow_ups: Vec<FollowUp>, webhooks: &'a Webhooks) -> BoxFuture<'a, ()> {
+        Box::pin(self.wake_and_flush(follow_ups, webhooks))
     }
 
-    async fn wake_and_flush(&self, follow_ups: Vec<FollowUp>, webhooks: &Webhooks, run: &Run<'_>) {
+    async fn wake_and_flush(&self, follow_ups: Vec<FollowUp>, webhooks: &Webhooks) {
         let (mut deliveries, mut wakes) = (Vec::new(), Calls::default());
         for FollowUp { delivery, wake } in follow_ups {
             wake.inspect(|wake| wakes.push(delivery.id, *wake));
@@ -40,26 +35,28 @@ impl Service {
         }
         let ids: Vec<_> = deliveries.iter().map(|delivery| delivery.id).collect();
         let waking = async {
-            let results = self.queues.wake(&wakes.calls, run.hops, self.now()).await;
-            run.bring_back(wakes.answered(results).filter_map(|(id, result)| reported(result).is_none().then_some(id)));
+            let results = self.chain.wake(&wakes.calls, self.clock.now()).await;
+            self.bring_back(
+                wakes.answered(results).filter_map(|(id, result)| reported(result).is_none().then_some(id)),
+            );
         };
-        let both = join(waking, self.flush(deliveries, webhooks, run));
-        if timeout_at(run.invocation.deadline - TIME_TO_ANSWER, both).await.is_err() {
-            run.bring_back(ids);
+        let both = join(waking, self.flush(deliveries, webhooks));
+        if timeout_at(self.invocation.deadline - TIME_TO_ANSWER, both).await.is_err() {
+            self.bring_back(ids);
         }
     }
 
     /// Carries out the entries of the outboxes, and removes those that were.
-    async fn flush(&self, deliveries: Vec<Stored<Delivery>>, webhooks: &Webhooks, run: &Run<'_>) {
-        let still_counting = self.update_breakers(&deliveries, webhooks, run).await;
+    async fn flush(&self, deliveries: Vec<Stored<Delivery>>, webhooks: &Webhooks) {
+        let still_counting = self.update_breakers(&deliveries, webhooks).await;
 
         let pending: Vec<_> = deliveries.into_iter().filter(|delivery| !delivery.outbox.is_empty()).collect();
         let audited = reported(self.store.ensure_all(&audit_entries(&pending)).await).is_some();
         // An announcement lengthens the chain of invocations. Near its limit, the sweeper starts a new one.
-        let may_announce = run.hops < MAX_HOPS;
-        let announced = may_announce && reported(self.announce(announcements(&pending), run.hops).await).is_some();
+        let may_announce = self.chain.has_room();
+        let announced = may_announce && reported(self.announcer.announce(announcements(&pending)).await).is_some();
         if !audited || may_announce && !announced {
-            run.bring_back(pending.iter().map(|delivery| delivery.id));
+            self.bring_back(pending.iter().map(|delivery| delivery.id));
         }
 
         let done = |delivery: &Stored<Delivery>| -> Vec<Effect> {
@@ -77,12 +74,7 @@ impl Service {
     }
 
     /// Returns the webhooks whose deliveries must keep their count in the outbox.
-    async fn update_breakers(
-        &self,
-        deliveries: &[Stored<Delivery>],
-        webhooks: &Webhooks,
-        run: &Run<'_>,
-    ) -> HashSet<WebhookId> {
+    async fn update_breakers(&self, deliveries: &[Stored<Delivery>], webhooks: &Webhooks) -> HashSet<WebhookId> {
         let mut updates = Vec::new();
         for webhook in webhooks.values() {
             let own: Vec<_> = deliveries
@@ -92,9 +84,9 @@ impl Service {
                 .collect();
             if !own.is_empty() {
                 updates.push(async move {
-                    let decided = reported(Box::pin(self.update_breaker(webhook, &own, run.hops)).await);
+                    let decided = reported(Box::pin(self.update_breaker(webhook, &own)).await);
                     if decided.is_none() {
-                        run.bring_back(own.iter().map(|delivery| delivery.id));
+                        self.bring_back(own.iter().map(|delivery| delivery.id));
                     }
                     (decided != Some(true)).then_some(webhook.id)
                 });

@@ -1,21 +1,22 @@
 //! Reads a batch's deliveries, and gathers what those that are due need. A fault here spends no attempt.
 
-use super::post::Authorization;
-use super::{Destination, Run, Webhooks};
+use super::Sender;
+use super::Webhooks;
 use crate::error::reported;
-use crate::{Received, Redeliver, Result, Service};
+use crate::posting::{Authorization, Destination};
+use crate::{Received, Redeliver, Result};
 use hookledger_core::attempt::ErrorClass;
 use hookledger_core::delivery::Delivery;
 use hookledger_core::delivery::transition::Step;
 use hookledger_core::id::DeliveryId;
 use hookledger_core::webhook::rate_limit::{Slot, Window};
-use hookledger_queue::{MAX_HOPS, Subject, Wake};
+use hookledger_queue::{Subject, Wake};
 use hookledger_store::{Found, Key, Stored};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 /// A batch's messages, by the deliveries that they name.
-pub(super) struct WakeUps<'a> {
+pub(crate) struct WakeUps<'a> {
     pub hops: u8,
     latest: BTreeMap<DeliveryId, WakeUp>,
     messages: Vec<(&'a Received, Vec<DeliveryId>)>,
@@ -94,8 +95,8 @@ pub(super) struct Outgoing {
     pub window: Option<Window>,
 }
 
-impl Service {
-    pub(super) async fn load(&self, wake_ups: &WakeUps<'_>, run: &Run<'_>) -> Result<(Vec<Woken>, Webhooks)> {
+impl Sender<'_> {
+    pub(super) async fn load(&self, wake_ups: &WakeUps<'_>) -> Result<(Vec<Woken>, Webhooks)> {
         let found = self.store.read(&wake_ups.keys()).await?;
         let (mut woken, mut webhooks) = (Vec::new(), Webhooks::new());
         for (id, wake_up) in &wake_ups.latest {
@@ -103,29 +104,29 @@ impl Service {
                 Ok(delivery) => {
                     woken.extend(delivery.map(|delivery| Woken { delivery, wake_up: *wake_up, intent: Intent::Leave }))
                 }
-                Err(_unreadable) => run.bring_back([*id]),
+                Err(_unreadable) => self.bring_back([*id]),
             }
         }
 
-        let now = self.now();
+        let now = self.clock.now();
         let is_due = |Woken { delivery, wake_up, .. }: &&mut Woken| {
             let webhook = webhooks.get(&delivery.webhook).map(|webhook| &webhook.value);
             delivery.step(wake_up.wake.generation, webhook, now) == Step::Send
         };
         let due = woken.iter_mut().filter(is_due).collect();
-        self.gather(due, &found, &webhooks, run).await;
+        self.gather(due, &found, &webhooks).await;
         Ok((woken, webhooks))
     }
 
     /// Opens each webhook's credentials and each event's payload once.
-    async fn gather(&self, due: Vec<&mut Woken>, found: &Found, webhooks: &Webhooks, run: &Run<'_>) {
-        let key = if due.is_empty() { None } else { reported(self.data_key().await) };
+    async fn gather(&self, due: Vec<&mut Woken>, found: &Found, webhooks: &Webhooks) {
+        let key = if due.is_empty() { None } else { reported(self.key.get().await) };
         let Some(key) = key else { return };
 
         let (mut destinations, mut payloads) = (HashMap::new(), HashMap::new());
         for Woken { delivery, wake_up, intent } in due {
             // Retries of an endpoint that hangs would otherwise all count as quiet neighbours.
-            if wake_up.wake.scheduled && delivery.last_error == Some(ErrorClass::Timeout) && run.hops < MAX_HOPS {
+            if wake_up.wake.scheduled && delivery.last_error == Some(ErrorClass::Timeout) && self.chain.has_room() {
                 *intent = Intent::Regroup;
                 continue;
             }

@@ -11,14 +11,17 @@ mod deactivate;
 mod finish;
 mod follow_up;
 mod load;
-mod oauth;
-mod post;
 mod throttle;
 
-pub(crate) use oauth::Tokens;
-pub(crate) use post::Destination;
+pub(crate) use load::WakeUps;
 
+use crate::Clock;
+use crate::announce::Announcer;
+use crate::chain::Chain;
 use crate::error::reported;
+use crate::key::LazyKey;
+use crate::posting::Poster;
+use crate::registry::Registry;
 use crate::{Invocation, Received, Redeliver, Service, metrics};
 use futures::future::{join, join_all};
 use hookledger_core::attempt::counters::AttemptCounters;
@@ -26,8 +29,9 @@ use hookledger_core::attempt::{DeliveryStatus, ResponseCode};
 use hookledger_core::delivery::Delivery;
 use hookledger_core::id::{DeliveryId, WebhookId};
 use hookledger_core::webhook::Webhook;
+use hookledger_store::Store;
 use hookledger_store::{StoreError, Stored, pause};
-use load::{WakeUps, Woken};
+use load::Woken;
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
@@ -36,16 +40,39 @@ const TIME_TO_WRITE: Duration = Duration::from_secs(1);
 
 type Webhooks = BTreeMap<WebhookId, Stored<Webhook>>;
 
-/// What the steps of one invocation share.
-struct Run<'a> {
+/// Handles one batch from the delivery queue.
+pub(crate) struct Sender<'a> {
+    store: &'a Store,
+    chain: Chain<'a>,
+    clock: &'a dyn Clock,
+    key: &'a LazyKey,
+    retention: Duration,
     invocation: &'a Invocation,
-    hops: u8,
     /// The deliveries whose messages must come back.
     unfinished: Mutex<HashSet<DeliveryId>>,
     attempts: Mutex<AttemptCounters>,
+    announcer: Announcer<'a>,
+    poster: Poster<'a>,
+    registry: Registry<'a>,
 }
 
-impl Run<'_> {
+impl<'a> Sender<'a> {
+    pub(crate) fn new(service: &'a Service, chain: Chain<'a>, invocation: &'a Invocation) -> Self {
+        Self {
+            store: &service.store,
+            chain,
+            clock: &*service.clock,
+            key: &service.key,
+            retention: service.retention,
+            invocation,
+            unfinished: Mutex::default(),
+            attempts: Mutex::default(),
+            announcer: Announcer::new(service, chain),
+            poster: Poster::new(service),
+            registry: Registry::new(service),
+        }
+    }
+
     fn bring_back(&self, deliveries: impl IntoIterator<Item = DeliveryId>) {
         self.unfinished.lock().extend(deliveries);
     }
@@ -64,14 +91,9 @@ impl Run<'_> {
             retry_at = attempt.next_retry_at.map(tracing::field::display),
         );
     }
-}
 
-impl Service {
-    /// Handles a batch from the delivery queue.
-    pub async fn deliver(&self, messages: &[Received], invocation: &Invocation) -> Redeliver {
-        let wake_ups = WakeUps::of(messages);
-        let run = Run { invocation, hops: wake_ups.hops, unfinished: Mutex::default(), attempts: Mutex::default() };
-        let Some((woken, webhooks)) = reported(self.load(&wake_ups, &run).await) else {
+    pub(crate) async fn deliver(self, messages: &[Received], wake_ups: WakeUps<'_>) -> Redeliver {
+        let Some((woken, webhooks)) = reported(self.load(&wake_ups).await) else {
             return Redeliver::of(messages);
         };
 
@@ -81,25 +103,20 @@ impl Service {
             let limited = webhooks.get(&woken.delivery.webhook).filter(|webhook| webhook.controls.rate_limit.is_some());
             groups.entry(limited.map(|webhook| webhook.id)).or_default().push(woken);
         }
-        let groups = groups.into_iter().map(|(limited, group)| self.deliver_group(group, limited, &webhooks, &run));
+        let groups = groups.into_iter().map(|(limited, group)| self.deliver_group(group, limited, &webhooks));
         join_all(groups.collect::<Vec<_>>()).await;
 
-        self.publish_counters(run.attempts.into_inner()).await;
-        wake_ups.messages_naming(&run.unfinished.into_inner())
+        let attempts = std::mem::take(&mut *self.attempts.lock());
+        self.publish_counters(attempts).await;
+        wake_ups.messages_naming(&self.unfinished.into_inner())
     }
 
-    async fn deliver_group(
-        &self,
-        mut group: Vec<Woken>,
-        limited: Option<WebhookId>,
-        webhooks: &Webhooks,
-        run: &Run<'_>,
-    ) {
+    async fn deliver_group(&self, mut group: Vec<Woken>, limited: Option<WebhookId>, webhooks: &Webhooks) {
         if let Some(id) = limited {
-            Box::pin(self.throttle(&mut group, &webhooks[&id], run)).await;
+            Box::pin(self.throttle(&mut group, &webhooks[&id])).await;
         }
-        let claimed = self.claim(group, webhooks, run).await;
-        join(self.follow_up(claimed.passed_over, webhooks, run), self.send(claimed.leases, webhooks, run)).await;
+        let claimed = self.claim(group, webhooks).await;
+        join(self.follow_up(claimed.passed_over, webhooks), self.send(claimed.leases, webhooks)).await;
     }
 
     /// As [`hookledger_store::Store::update_all`], but tries the writes that fail again, for as long as there is time.
@@ -107,7 +124,6 @@ impl Service {
         &self,
         deliveries: Vec<Stored<Delivery>>,
         mut change: impl FnMut(usize, &mut Delivery) -> bool,
-        run: &Run<'_>,
     ) -> Vec<Option<Stored<Delivery>>> {
         let (mut updated, mut open): (_, Vec<_>) = (vec![None; deliveries.len()], (0..deliveries.len()).collect());
         for round in 2.. {
@@ -118,7 +134,7 @@ impl Service {
                 open.extend(matches!(result, Err(StoreError::Throttled(_) | StoreError::Unavailable(_))).then_some(at));
                 updated[at] = reported(result);
             }
-            if open.is_empty() || !run.invocation.has(TIME_TO_WRITE) {
+            if open.is_empty() || !self.invocation.has(TIME_TO_WRITE) {
                 break;
             }
             pause(round).await;
@@ -136,6 +152,6 @@ impl Service {
             ("Retried", attempts.ended_as(RetryScheduled)),
             ("Failed", attempts.ended_as(Failed) + attempts.ended_as(Undeliverable)),
         ]);
-        reported(self.store.add_counters(&attempts, self.now(), self.now() + self.retention).await);
+        reported(self.store.add_counters(&attempts, self.clock.now(), self.clock.now() + self.retention).await);
     }
 }

@@ -1,18 +1,18 @@
 //! Permits under a webhook's rate limit.
 
-use super::Run;
+use super::Sender;
 use super::claim::TIME_TO_SEND;
 use super::load::{Intent, Woken};
+use crate::Result;
 use crate::error::reported;
-use crate::{Result, Service};
 use hookledger_core::id::WebhookId;
 use hookledger_core::webhook::Webhook;
 use hookledger_core::webhook::rate_limit::{Limiter, Permit, Window};
 use hookledger_store::{Absence, Key, Write};
 
-impl Service {
+impl Sender<'_> {
     /// Gives each send of the group a window, or a slot to wait for. If the limiter fails, none is sent.
-    pub(super) async fn throttle(&self, group: &mut [Woken], webhook: &Webhook, run: &Run<'_>) {
+    pub(super) async fn throttle(&self, group: &mut [Woken], webhook: &Webhook) {
         let Some(limit) = webhook.controls.rate_limit else { return };
         let mut sends = Vec::new();
         for Woken { delivery, intent, .. } in group {
@@ -24,16 +24,16 @@ impl Service {
         let Some((_, _, first)) = sends.first() else { return };
 
         // The token comes first, because a slow issuer would make every POST miss its window.
-        let authorization = self.authorize(&first.destination).await;
-        if !run.invocation.has(TIME_TO_SEND) {
+        let authorization = self.poster.authorize(&first.destination).await;
+        if !self.invocation.has(TIME_TO_SEND) {
             return;
         }
         let new = |absence| match absence {
             Absence::NeverMade => Limiter::new(webhook.id, limit),
-            Absence::Unreadable => Limiter::full(webhook.id, limit, self.now()),
+            Absence::Unreadable => Limiter::full(webhook.id, limit, self.clock.now()),
         };
         let admit = |limiter: &mut Limiter| -> Vec<Permit> {
-            let now = self.now();
+            let now = self.clock.now();
             sends
                 .iter()
                 .map(|(delivery, ..)| limiter.admit(limit, delivery.slot, delivery.event.expires_at, now))

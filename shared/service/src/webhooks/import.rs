@@ -1,7 +1,8 @@
 //! Bringing webhooks over from another sender.
 
-use super::commit::{EXTERNAL_ID_TAKEN, refusal};
-use crate::{Error, Result, Service};
+use super::Webhooks;
+use crate::registry::{EXTERNAL_ID_TAKEN, refusal};
+use crate::{Error, Result};
 use futures::{StreamExt, stream};
 use hookledger_core::access::{Actor, Administer, Grant};
 use hookledger_core::webhook::merchant::Merchant;
@@ -13,7 +14,7 @@ use hookledger_wire::views::{ImportResult, Imported, List, WebhookView};
 
 const PARALLEL_CHECKS: usize = 25;
 
-impl Service {
+impl Webhooks<'_> {
     pub async fn import_webhooks(&self, by: &Grant<Administer>, import: Import) -> Result<List<ImportResult>> {
         let drafts: Vec<_> = import.webhooks.iter().map(|json| self.draft_import(by, json.get())).collect();
         let drafts: Vec<_> = stream::iter(drafts).buffered(PARALLEL_CHECKS).collect().await;
@@ -33,7 +34,7 @@ impl Service {
         let secret = settings.secret.as_deref().and_then(|secret| secret.parse::<Secret>().ok());
         let mut webhook = self.draft_webhook(actor, &settings, secret.clone().unwrap_or_else(Secret::generate)).await?;
         if secret.is_none() {
-            webhook.status = Status::Disabled { at: self.now(), reason: DisabledReason::RotationRequired };
+            webhook.status = Status::Disabled { at: self.clock.now(), reason: DisabledReason::RotationRequired };
             webhook.needs_rotation = true;
         }
         Ok(webhook)
@@ -42,16 +43,16 @@ impl Service {
     async fn import_one(&self, actor: &Actor, webhook: Webhook, dry_run: bool) -> Result<Imported> {
         let merchant = || self.store.get::<Merchant>(Key::merchant(&webhook.merchant_id));
         let inserted = match dry_run {
-            true => merchant()
-                .await?
-                .map_or(Ok(()), |mut merchant| Ok(merchant.value.record(&webhook, self.now()).map_err(refusal)?)),
+            true => merchant().await?.map_or(Ok(()), |mut merchant| {
+                Ok(merchant.value.record(&webhook, self.clock.now()).map_err(refusal)?)
+            }),
             false => self.insert_webhook(actor, &webhook).await,
         };
         match inserted {
             Err(Error::Refused(problem)) if problem.code == EXTERNAL_ID_TAKEN => {
                 let holder =
                     merchant().await?.and_then(|merchant| merchant.by_external_id(webhook.external_id.as_deref()?));
-                let existing = self.visible_webhook(actor, holder.ok_or(*problem)?).await?;
+                let existing = self.registry.visible_webhook(actor, holder.ok_or(*problem)?).await?;
                 Ok(Imported { webhook: WebhookView::of(&existing, actor), created: false })
             }
             other => other.map(|()| Imported { webhook: WebhookView::of(&webhook, actor), created: true }),

@@ -1,8 +1,10 @@
 //! Creating, changing and deleting a webhook.
 
+use super::Webhooks;
 use super::credentials;
 use super::settings::{Draft, text};
-use crate::{Result, Service};
+use crate::Result;
+use crate::registry::check_visible;
 use hookledger_core::access::{Actor, Configure, Grant, Operate};
 use hookledger_core::audit::{Action, AuditEntry};
 use hookledger_core::id::WebhookId;
@@ -11,20 +13,11 @@ use hookledger_core::time::Time;
 use hookledger_core::webhook::credentials::Credentials;
 use hookledger_core::webhook::signing::Secret;
 use hookledger_core::webhook::{Status, Webhook};
-use hookledger_store::{MAX_ROUNDS, StoreError, Write, pause};
+use hookledger_store::{Retries, Write};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::requests::WebhookSettings;
 use hookledger_wire::views::WebhookView;
 use serde_json::json;
-
-/// Another merchant's webhook looks like none at all.
-pub(super) fn check_visible(webhook: &Webhook, actor: &Actor) -> Result<()> {
-    if webhook.is_deleted() || !actor.sees(&webhook.merchant_id) {
-        Err(Problem::not_found("webhook").into())
-    } else {
-        Ok(())
-    }
-}
 
 pub(super) fn audited(
     action: Action,
@@ -36,7 +29,7 @@ pub(super) fn audited(
     vec![Write::insert(&AuditEntry { detail, ..AuditEntry::about_webhook(action, actor, webhook, now) })]
 }
 
-impl Service {
+impl Webhooks<'_> {
     pub async fn create_webhook(&self, by: &Grant<Configure>, settings: &WebhookSettings) -> Result<WebhookView> {
         let secret =
             settings.secret.as_deref().map(str::parse).transpose().map_err(|why| Problem::invalid("secret", why))?;
@@ -61,24 +54,29 @@ impl Service {
         if settings.url.is_none() {
             return Err(Problem::invalid("url", "is missing").into());
         }
-        let mut webhook = Webhook::new(merchant_id, self.now());
+        let mut webhook = Webhook::new(merchant_id, self.clock.now());
         let mut draft = Draft { webhook: &mut webhook, credentials: Credentials::new(secret), given: Vec::new() };
         draft.apply(settings, actor, self.allowed_networks.of(actor.party()))?;
         self.check_hosts(settings, actor.party()).await?;
-        draft.webhook.seal(&draft.credentials, self.data_key().await?);
+        draft.webhook.seal(&draft.credentials, self.key.get().await?);
         Ok(webhook)
     }
 
     pub(super) async fn insert_webhook(&self, actor: &Actor, webhook: &Webhook) -> Result<()> {
-        for round in 0..MAX_ROUNDS {
-            pause(round).await;
-            let entry =
-                audited(Action::WebhookCreated, actor, webhook, self.now(), Some(format!("url: {}", webhook.url)));
-            if self.commit(None, webhook.clone(), entry).await?.is_some() {
+        let mut retries = Retries::default();
+        loop {
+            retries.wait().await?;
+            let entry = audited(
+                Action::WebhookCreated,
+                actor,
+                webhook,
+                self.clock.now(),
+                Some(format!("url: {}", webhook.url)),
+            );
+            if self.registry.commit(None, webhook.clone(), entry).await?.is_some() {
                 return Ok(());
             }
         }
-        Err(StoreError::Contended.into())
     }
 
     pub async fn update_webhook(
@@ -92,7 +90,7 @@ impl Service {
         }
         self.spend_allowance(by).await?;
         self.check_hosts(settings, by.party()).await?;
-        let (key, mut release) = (self.data_key().await?, None);
+        let (key, mut release) = (self.key.get().await?, None);
         let update = |webhook: &mut Webhook, now| {
             check_visible(webhook, by)?;
             if settings.merchant_id.as_ref().is_some_and(|id| id.0.trim() != webhook.merchant_id) {
@@ -123,26 +121,26 @@ impl Service {
             if old.controls.rate_limit.is_some_and(|limit| Some(limit) != webhook.controls.rate_limit)
                 && let Some(start) = webhook.plan_release(by.party(), now)
             {
-                let job = self.new_job(Plan::new(JobKind::Release, Some(id), now), by, Some(webhook));
+                let job = self.jobs.new_job(Plan::new(JobKind::Release, Some(id), now), by, Some(webhook));
                 writes.push(Write::insert(release.insert(job.starting_at(start))));
             }
             Ok(Some(writes))
         };
-        let webhook = self.change_webhook(id, update).await?;
+        let webhook = self.registry.change_webhook(id, update).await?;
         if let Some(job) = release {
-            self.kick_off(&job, 0).await;
+            self.jobs.kick_off(&job).await;
         }
         Ok(WebhookView::of(&webhook, by))
     }
 
     pub async fn delete_webhook(&self, by: &Grant<Operate>, id: WebhookId) -> Result<()> {
-        let key = self.data_key().await?;
+        let key = self.key.get().await?;
         let delete = |webhook: &mut Webhook, now| {
             check_visible(webhook, by)?;
             webhook.status = Status::Deleted { at: now, keep_until: now + self.retention };
             webhook.seal(&Credentials::new(Secret::generate()), key);
             Ok(Some(audited(Action::WebhookDeleted, by, webhook, now, None)))
         };
-        self.change_webhook(id, delete).await.map(drop)
+        self.registry.change_webhook(id, delete).await.map(drop)
     }
 }

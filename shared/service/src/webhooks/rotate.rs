@@ -1,8 +1,10 @@
 //! Replacing a webhook's secret.
 
+use super::Webhooks;
 use super::credentials;
-use super::manage::{audited, check_visible};
-use crate::{Result, Service};
+use super::manage::audited;
+use crate::Result;
+use crate::registry::check_visible;
 use hookledger_core::access::{Configure, Grant};
 use hookledger_core::audit::Action;
 use hookledger_core::id::WebhookId;
@@ -16,7 +18,7 @@ use std::time::Duration;
 
 const MAX_GRACE: Duration = Duration::from_secs(30 * 86_400);
 
-impl Service {
+impl Webhooks<'_> {
     pub async fn rotate_secret(
         &self,
         by: &Grant<Configure>,
@@ -30,7 +32,7 @@ impl Service {
             );
         }
         self.spend_allowance(by).await?;
-        let (key, secret) = (self.data_key().await?, request.secret.unwrap_or_else(Secret::generate));
+        let (key, secret) = (self.key.get().await?, request.secret.unwrap_or_else(Secret::generate));
         let rotate = |webhook: &mut Webhook, now| {
             check_visible(webhook, by)?;
             let mut credentials = credentials(webhook, key)?;
@@ -46,7 +48,7 @@ impl Service {
             let detail = format!("the old secret signs for {} s more", left.as_secs());
             Ok(Some(audited(Action::SecretRotated, by, webhook, now, Some(detail))))
         };
-        self.change_webhook(id, rotate).await?;
+        self.registry.change_webhook(id, rotate).await?;
         Ok(NewSecret { secret: secret.to_string() })
     }
 }

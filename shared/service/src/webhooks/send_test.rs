@@ -1,10 +1,11 @@
 //! One signed POST on request, marked as a test.
 
+use super::Webhooks;
 use super::manage::audited;
 use super::text;
+use crate::Result;
 use crate::error::reported;
-use crate::sending::Destination;
-use crate::{Result, Service};
+use crate::posting::Destination;
 use hookledger_core::access::{Configure, Grant};
 use hookledger_core::audit::Action;
 use hookledger_core::delivery::outbound::Message;
@@ -19,14 +20,14 @@ use hookledger_wire::requests::SendTest;
 const DEFAULT_EVENT: &str = "webhook.test";
 const DEFAULT_PAYLOAD: &str = r#"{"test":true}"#;
 
-impl Service {
+impl Webhooks<'_> {
     pub async fn test_webhook(&self, by: &Grant<Configure>, id: WebhookId, request: SendTest) -> Result<TestResult> {
-        let webhook = self.visible_webhook(by, id).await?;
+        let webhook = self.registry.visible_webhook(by, id).await?;
         let event = text("event", request.event.as_deref().unwrap_or(DEFAULT_EVENT))?;
         let payload = request.data.as_ref().map_or(DEFAULT_PAYLOAD, |data| data.get());
         check_payload(payload)?;
 
-        let test = Uid::random().at(self.now());
+        let test = Uid::random().at(self.clock.now());
         let message_id = format!("test_{test}");
         let message = Message {
             id: &message_id,
@@ -64,16 +65,16 @@ impl Service {
 
     /// A test that could pass for a real event is audited before it leaves. A merchant's cannot reach staff's networks.
     async fn post_test(&self, by: &Grant<Configure>, webhook: &Webhook, message: &Message<'_>) -> Result<Report> {
-        let mut destination = Destination::of(webhook, self.data_key().await?)?;
+        let mut destination = Destination::of(webhook, self.key.get().await?)?;
         if (message.event, message.payload) != (DEFAULT_EVENT, DEFAULT_PAYLOAD) {
             if by.role.is_merchant() {
                 destination.confine_to_merchants();
             }
             let hash = fingerprint(message.payload.as_bytes());
             let detail = format!("{}: the event {}, with the payload {hash}", message.id, message.event);
-            self.store.ensure_all(&audited(Action::WebhookTested, by, webhook, self.now(), Some(detail))).await?;
+            self.store.ensure_all(&audited(Action::WebhookTested, by, webhook, self.clock.now(), Some(detail))).await?;
         }
-        let authorization = self.authorize(&destination).await;
-        self.post(self.sign(&destination, authorization, message), false).await
+        let authorization = self.poster.authorize(&destination).await;
+        self.poster.post(self.poster.sign(&destination, authorization, message), false).await
     }
 }

@@ -1,6 +1,7 @@
 //! Checks a webhook's settings and applies them.
 
-use crate::{Result, Service};
+use super::Webhooks;
+use crate::Result;
 use hookledger_core::access::{Actor, Party};
 use hookledger_core::event::envelope::checked_text;
 use hookledger_core::webhook::Webhook;
@@ -54,7 +55,7 @@ pub(super) struct Draft<'a> {
     pub given: Vec<&'static str>,
 }
 
-impl Service {
+impl Webhooks<'_> {
     /// The one check of settings that needs DNS.
     pub(super) async fn check_hosts(&self, settings: &WebhookSettings, party: Party) -> Result<()> {
         let token_url = settings.oauth2.iter().flatten().map(|client| ("oauth2.token_url", &client.token_url));

@@ -1,8 +1,10 @@
 //! Switching a webhook on and off by hand.
 
-use super::manage::{audited, check_visible};
+use super::Webhooks;
+use super::manage::audited;
+use crate::Result;
 use crate::error::reported;
-use crate::{Result, Service};
+use crate::registry::check_visible;
 use hookledger_core::access::{Actor, Configure, Grant, Party};
 use hookledger_core::audit::Action;
 use hookledger_core::id::WebhookId;
@@ -12,16 +14,16 @@ use hookledger_store::Write;
 use hookledger_wire::problem::Problem;
 use hookledger_wire::views::WebhookView;
 
-impl Service {
+impl Webhooks<'_> {
     pub async fn set_active(&self, by: &Grant<Configure>, id: WebhookId, active: bool) -> Result<WebhookView> {
         self.spend_allowance(by).await?;
         let switch = |webhook: &mut Webhook, now| {
             check_visible(webhook, by)?;
             if active { switch_on(webhook, by, now).map(Some) } else { Ok(switch_off(webhook, by, now)) }
         };
-        let webhook = self.change_webhook(id, switch).await?;
+        let webhook = self.registry.change_webhook(id, switch).await?;
         let view = WebhookView::of(&webhook, by);
-        reported(self.announce_status_changes(webhook, 0).await);
+        reported(self.announcer.announce_status_changes(webhook).await);
         Ok(view)
     }
 }

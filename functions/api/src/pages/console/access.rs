@@ -35,7 +35,7 @@ enum Notice {
 async fn keys_page(mut visit: Visit<Administer>, notice: Option<Notice>) -> Page {
     // The pager links to this, and a revocation is posted to another path.
     visit.frame.path = visit.frame.area.path("/keys");
-    let keys = match visit.service.list_keys(&visit.by, &visit.form().parse()?).await {
+    let keys = match visit.service.access().list_keys(&visit.by, &visit.form().parse()?).await {
         Ok(keys) => Some(keys),
         Err(_) if matches!(notice, Some(Notice::NewKey(_))) => None,
         Err(error) => return Err(error.into()),
@@ -44,7 +44,7 @@ async fn keys_page(mut visit: Visit<Administer>, notice: Option<Notice>) -> Page
 }
 
 async fn create_key(mut visit: Visit<Administer>) -> Page {
-    let created = async { Ok(visit.service.create_key(&visit.by, visit.form().parse()?).await?) };
+    let created = async { Ok(visit.service.access().create_key(&visit.by, visit.form().parse()?).await?) };
     match created.await {
         Ok(created) => {
             visit.frame.form = Default::default();
@@ -56,7 +56,7 @@ async fn create_key(mut visit: Visit<Administer>) -> Page {
 
 async fn revoke_key(visit: Visit<Administer>) -> Page {
     let (id, request) = (visit.id()?, visit.form().parse::<RevokeKey>()?);
-    let Err(error) = visit.service.revoke_key(&visit.by, id, request.last_admin()).await else {
+    let Err(error) = visit.service.access().revoke_key(&visit.by, id, request.last_admin()).await else {
         return visit.done("/keys", Done::Revoked);
     };
     let mut problem = error.into_problem();
@@ -79,7 +79,7 @@ async fn link_page(visit: Visit<Operate>, link: Option<PortalLink>) -> Page {
 }
 
 async fn create_link(visit: Visit<Operate>) -> Page {
-    let created = async { Ok(visit.service.portal_link(&visit.by, visit.form().parse()?).await?) };
+    let created = async { Ok(visit.service.access().portal_link(&visit.by, visit.form().parse()?).await?) };
     match created.await {
         Ok(session) => {
             let link = PortalLink::new(&visit.origin, &session.token, session.expires_at);

@@ -65,14 +65,15 @@ pub async fn show(visit: Visit<View>) -> Page {
     let filter = WebhookFilter { disabled_reason: Some(DisabledReason::ConsecutiveFailures), ..Default::default() };
     let rejected = async {
         let Ok(operator) = by.grant() else { return Ok(Count::default()) };
-        service.count_rejected(&operator).await
+        service.intake().count_rejected(&operator).await
     };
+    let ledger = service.ledger();
     let everyone = Owner::default();
     let (summary, health, disabled, unresolved, rejected) = futures::try_join!(
-        service.summary(by, &query),
-        service.health(Some(by)),
-        service.list_webhooks(&reader, &filter, &few),
-        service.unresolved(&reader, &everyone),
+        ledger.summary(by, &query),
+        ledger.health(Some(by)),
+        ledger.list_webhooks(&reader, &filter, &few),
+        ledger.unresolved(&reader, &everyone),
         rejected
     )?;
     let legend = try_join_all(LEGEND.map(|status| count_since(&visit, status, summary.totals.from))).await?;
@@ -93,5 +94,5 @@ pub async fn show(visit: Visit<View>) -> Page {
 async fn count_since(visit: &Visit<View>, status: DeliveryStatus, from: Time) -> Answer<StatusCount> {
     let from = Some(Moment { first: from, last: from });
     let filter = DeliveryFilter { status: Some(AnyStatus::Delivery(status)), from, ..DeliveryFilter::default() };
-    Ok(StatusCount { status, count: visit.service.count_deliveries(&visit.by.grant()?, &filter).await? })
+    Ok(StatusCount { status, count: visit.service.ledger().count_deliveries(&visit.by.grant()?, &filter).await? })
 }

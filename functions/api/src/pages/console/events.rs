@@ -43,8 +43,8 @@ async fn search(visit: Visit<View>) -> Page {
         return Ok(frame.show(Search { frame, deliveries: List::whole(Vec::new()), events, endpoints, explanation }));
     }
     let (query, paging) = frame.form.listing::<SearchQuery>()?;
-    let found = service.search(by, &query, &Paging { limit: Some(HITS_PER_PAGE), ..paging }).await?;
-    let data = service.deliveries_by_id(by, found.data.iter().map(|hit| hit.delivery_id).collect()).await?;
+    let found = service.ledger().search(by, &query, &Paging { limit: Some(HITS_PER_PAGE), ..paging }).await?;
+    let data = service.ledger().deliveries_by_id(by, found.data.iter().map(|hit| hit.delivery_id).collect()).await?;
     Ok(frame.show(Search {
         frame,
         deliveries: List { data, next_cursor: found.next_cursor, searched_back_to: found.searched_back_to },
@@ -63,7 +63,7 @@ struct EventPage<'a> {
 }
 
 async fn event(visit: Visit<ViewPayload>) -> Page {
-    let event = visit.service.event(&visit.by, &visit.form().parse()?).await?;
+    let event = visit.service.ledger().event(&visit.by, &visit.form().parse()?).await?;
     Ok(visit.frame.show(EventPage { frame: &visit.frame, payload: indented(event.data.get()), event }))
 }
 
@@ -75,7 +75,7 @@ struct Rejected<'a> {
 }
 
 async fn rejected(visit: Visit<Operate>) -> Page {
-    let messages = visit.service.list_rejected(&visit.by, &visit.form().parse()?).await?;
+    let messages = visit.service.intake().list_rejected(&visit.by, &visit.form().parse()?).await?;
     Ok(visit.frame.show(Rejected { frame: &visit.frame, messages }))
 }
 
@@ -89,7 +89,7 @@ struct RedrivePage<'a> {
 async fn redrive(visit: Visit<Operate>) -> Page {
     let corrected = Some(visit.form().get("body")).filter(|_| visit.form().filled("unchanged").is_none());
     let (id, body) = (visit.id()?, corrected.map(|text| to_raw_value(text).expect("a string is JSON")));
-    match visit.service.redrive(&visit.by, id, Redrive { body }).await {
+    match visit.service.intake().redrive(&visit.by, id, Redrive { body }).await {
         Ok(_) => visit.done("/rejected", Done::Redriven),
         Err(error) => {
             let frame = visit.refused(error.into()).frame;
@@ -99,6 +99,6 @@ async fn redrive(visit: Visit<Operate>) -> Page {
 }
 
 async fn discard(visit: Visit<Operate>) -> Page {
-    visit.service.discard_rejected(&visit.by, visit.id()?).await?;
+    visit.service.intake().discard_rejected(&visit.by, visit.id()?).await?;
     visit.done("/rejected", Done::Discarded)
 }

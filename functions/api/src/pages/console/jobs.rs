@@ -25,7 +25,8 @@ pub fn add(table: &mut Table) {
 
 async fn recover(visit: Visit<Operate>) -> Page {
     let started = async {
-        let recovery = visit.service.recover(&visit.by, visit.id()?, visit.form().parse()?);
+        let jobs = visit.service.jobs();
+        let recovery = jobs.recover(&visit.by, visit.id()?, visit.form().parse()?);
         visit.if_unchanged(Aspect::Status, recovery).await
     };
     match started.await {
@@ -45,7 +46,7 @@ async fn reactivation(visit: Visit<Administer>) -> Page {
 }
 
 async fn reactivate(visit: Visit<Administer>) -> Page {
-    let started = async { Ok(visit.service.reactivate(&visit.by, visit.form().parse()?).await?) };
+    let started = async { Ok(visit.service.jobs().reactivate(&visit.by, visit.form().parse()?).await?) };
     match started.await {
         Ok(job) => visit.go(format!("/jobs/{}", job.id)),
         Err(failure) => reactivation(visit.refused(failure)).await,
@@ -61,9 +62,9 @@ struct Jobs<'a> {
 }
 
 async fn list(visit: Visit<Operate>) -> Page {
-    let jobs = visit.service.list_jobs(&visit.by, &visit.form().parse()?).await?;
+    let jobs = visit.service.jobs().list_jobs(&visit.by, &visit.form().parse()?).await?;
     let ids = jobs.data.iter().filter_map(|job| job.webhook_id).collect();
-    let webhooks = visit.service.webhook_labels(&visit.by.grant()?, ids).await?;
+    let webhooks = visit.service.ledger().webhook_labels(&visit.by.grant()?, ids).await?;
     Ok(visit.frame.show(Jobs { frame: &visit.frame, jobs, webhooks }))
 }
 
@@ -76,13 +77,14 @@ struct JobPage<'a> {
 }
 
 async fn show(visit: Visit<Operate>) -> Page {
-    let job = visit.service.job(&visit.by, visit.id()?).await?;
-    let webhooks = visit.service.webhook_labels(&visit.by.grant()?, job.webhook_id.into_iter().collect()).await?;
+    let job = visit.service.jobs().job(&visit.by, visit.id()?).await?;
+    let webhooks =
+        visit.service.ledger().webhook_labels(&visit.by.grant()?, job.webhook_id.into_iter().collect()).await?;
     Ok(visit.frame.show(JobPage { frame: &visit.frame, job, webhook: webhooks.into_values().next() }))
 }
 
 async fn cancel(visit: Visit<Operate>) -> Page {
-    let job = visit.service.cancel_job(&visit.by, visit.id()?).await?;
+    let job = visit.service.jobs().cancel_job(&visit.by, visit.id()?).await?;
     visit.go(format!("/jobs/{}", job.id))
 }
 

@@ -37,11 +37,12 @@ struct DeliveryPage<'a> {
 
 async fn delivery(visit: Visit<ViewSafe>) -> Page {
     let (Visit { service, by, frame, .. }, id) = (&visit, visit.id()?);
-    let DeliveryDetail { delivery, attempts } = service.delivery(by, id).await?;
+    let ledger = service.ledger();
+    let DeliveryDetail { delivery, attempts } = ledger.delivery(by, id).await?;
     let event = deliveries::event(&visit).await?;
     let newest = Paging::default();
     let records = match by.grant() {
-        Ok(by) => Some(futures::try_join!(service.forensics(&by, id), service.audit_of_delivery(&by, id, &newest))?),
+        Ok(by) => Some(futures::try_join!(ledger.forensics(&by, id), ledger.audit_of_delivery(&by, id, &newest))?),
         Err(_) => None,
     };
     Ok(frame.show(DeliveryPage { frame, delivery, attempts, event, records }))
@@ -73,8 +74,8 @@ impl ReplayDialog<'_> {
 
 async fn replay_dialog<P>(mut visit: Visit<P>) -> Page {
     let id = visit.id()?;
-    let outlook = visit.service.replay_outlook(&visit.by.grant()?, id).await?;
-    let delivery = visit.service.delivery(&visit.by.grant()?, id).await?.delivery;
+    let outlook = visit.service.ledger().replay_outlook(&visit.by.grant()?, id).await?;
+    let delivery = visit.service.ledger().delivery(&visit.by.grant()?, id).await?.delivery;
     visit.frame.bind(Version::of_replays(&delivery, &outlook));
     if visit.form().filled("reason").is_none() {
         // The one reason that attests no fix: an operator must choose to attest one.
@@ -87,7 +88,7 @@ async fn replay(visit: Visit<Operate>) -> Page {
     let id = visit.id()?;
     let replayed = async {
         let request = ReplayRequest { trigger_source: Some("dashboard".into()), ..visit.form().parse()? };
-        visit.if_unchanged(Aspect::Replays, visit.service.replay(&visit.by, id, request)).await
+        visit.if_unchanged(Aspect::Replays, visit.service.ledger().replay(&visit.by, id, request)).await
     };
     match replayed.await {
         Ok(_) => visit.done(format!("/deliveries/{id}"), Done::Replayed),
@@ -101,7 +102,7 @@ async fn approve(visit: Visit<Approve>) -> Page {
         reason: visit.form().get("justification").into(),
         incident_id: visit.form().filled("incident_id").map(|id| Identifier(id.into())),
     };
-    match visit.if_unchanged(Aspect::Replays, visit.service.approve(&visit.by, id, request)).await {
+    match visit.if_unchanged(Aspect::Replays, visit.service.ledger().approve(&visit.by, id, request)).await {
         Ok(_) => visit.done(format!("/deliveries/{id}/replay"), Done::Approved),
         Err(failure) => replay_dialog(visit.refused(failure)).await,
     }
@@ -117,7 +118,7 @@ struct Audit<'a> {
 async fn audit(mut visit: Visit<Operate>) -> Page {
     let found = async {
         let (filter, paging) = visit.form().listing()?;
-        Ok(visit.service.list_audit(&visit.by, &filter, &paging).await?)
+        Ok(visit.service.ledger().list_audit(&visit.by, &filter, &paging).await?)
     };
     let found = found.await;
     let entries = visit.listed(found);

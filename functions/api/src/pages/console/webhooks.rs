@@ -25,7 +25,7 @@ struct Webhooks<'a> {
 async fn list(mut visit: Visit<ViewSafe>) -> Page {
     let found = async {
         let (filter, paging) = visit.form().listing()?;
-        Ok(visit.service.list_webhooks(&visit.by, &filter, &paging).await?)
+        Ok(visit.service.ledger().list_webhooks(&visit.by, &filter, &paging).await?)
     };
     let found = found.await;
     let endpoints = visit.listed(found).map(|webhook| webhook.endpoint);
@@ -56,6 +56,6 @@ async fn show(mut visit: Visit<ViewSafe>) -> Page {
 }
 
 async fn delete(visit: Visit<Operate>) -> Page {
-    visit.service.delete_webhook(&visit.by, visit.id()?).await?;
+    visit.service.webhooks().delete_webhook(&visit.by, visit.id()?).await?;
     visit.done("/webhooks", Done::Deleted)
 }

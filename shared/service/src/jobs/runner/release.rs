@@ -1,16 +1,17 @@
 //! Wakes the deliveries that wait under a rate limit that has since changed.
 
-use super::step::Next;
-use crate::{Result, Service};
+use super::JobRunner;
+use super::Next;
+use crate::Result;
 use hookledger_core::job::{Job, MAX_PAGE};
 use hookledger_core::webhook::Webhook;
 use hookledger_core::webhook::rate_limit::Limiter;
 use hookledger_queue::Wake;
 use hookledger_store::{Key, Partition};
 
-impl Service {
+impl JobRunner<'_> {
     pub(super) async fn next_to_release(&self, job: &Job, webhook: &Webhook) -> Result<Next> {
-        if self.now() < job.next_send_at() {
+        if self.clock.now() < job.next_send_at() {
             return Ok(Next::Pause);
         }
         if job.cursor.is_none()
@@ -28,13 +29,13 @@ impl Service {
     }
 
     /// A sender gives each delivery a new slot, or sends it, since its old slot was under another limit.
-    pub(super) async fn release_page(&self, job: &Job, hops: u8) -> Result<()> {
-        let (deliveries, now) = (self.load_deliveries(&job.page).await?, self.now());
+    pub(super) async fn release_page(&self, job: &Job) -> Result<()> {
+        let (deliveries, now) = (self.load_deliveries(&job.page).await?, self.clock.now());
         let wakes: Vec<_> = deliveries
             .iter()
             .filter(|delivery| delivery.slot.is_some())
             .map(|delivery| Wake::delivery(delivery, now))
             .collect();
-        Ok(self.queues.wake_all(&wakes, hops, now).await?)
+        Ok(self.chain.wake_all(&wakes, now).await?)
     }
 }

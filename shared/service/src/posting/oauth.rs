@@ -1,6 +1,6 @@
 //! OAuth 2.0 client credentials. Tokens live only in memory.
 
-use crate::Service;
+use super::Poster;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hookledger_core::access::Party;
 use hookledger_core::attempt::{Cause, ErrorClass, Outcome, Verdict};
@@ -98,14 +98,14 @@ impl Tokens {
     }
 }
 
-impl Service {
+impl Poster<'_> {
     pub(super) async fn access_token(
         &self,
         webhook: WebhookId,
         client: &OAuth2,
         set_by: Party,
     ) -> Result<String, Failure> {
-        let request = self.tokens.current(webhook, client, set_by, self.now());
+        let request = self.tokens.current(webhook, client, set_by, self.clock.now());
         let result = request.result.get_or_init(|| self.request_token(client, set_by)).await;
         self.tokens.weigh_again(webhook, &request);
         match result {
@@ -120,7 +120,7 @@ impl Service {
     }
 
     async fn request_token(&self, client: &OAuth2, set_by: Party) -> Result<Token, Failure> {
-        let asked_at = self.now();
+        let asked_at = self.clock.now();
         let ask = async || self.transport.post_for_body(token_request(client, set_by)?, TOKEN_TIMEOUT).await;
         let answer = match ask().await {
             // Asking twice does no harm, and the transport now opens a new connection.

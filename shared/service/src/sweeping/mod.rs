@@ -1,12 +1,23 @@
 //! The safety net: wakes whatever has lost its wake-up.
 
+mod repair;
+
+pub use repair::Repaired;
+
+use crate::Clock;
+use crate::announce::Announcer;
+use crate::chain::Chain;
 use crate::error::reported;
+use crate::intake::Intake;
+use crate::jobs::Jobs;
 use crate::{Invocation, Received, Redeliver, Result, Service, metrics};
 use futures::{StreamExt, stream};
 use hookledger_core::delivery::Delivery;
 use hookledger_core::id::{DeliveryId, JobId, WebhookId};
 use hookledger_core::time::Time;
+use hookledger_queue::Queues;
 use hookledger_queue::{Queue, Wake};
+use hookledger_store::Store;
 use hookledger_store::{Key, Partition, Stored, Window};
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
@@ -17,7 +28,30 @@ const MAX_DEAD_LETTER_BATCHES: usize = 200;
 const PARALLEL_TASKS: usize = 16;
 const TIME_FOR_A_PAGE: Duration = Duration::from_secs(15);
 
-impl Service {
+/// Finds and wakes what has been forgotten.
+pub struct Sweeper<'a> {
+    store: &'a Store,
+    queues: &'a Queues,
+    chain: Chain<'a>,
+    clock: &'a dyn Clock,
+    announcer: Announcer<'a>,
+    intake: Intake<'a>,
+    jobs: Jobs<'a>,
+}
+
+impl<'a> Sweeper<'a> {
+    pub(crate) fn new(service: &'a Service, chain: Chain<'a>) -> Self {
+        Self {
+            store: &service.store,
+            queues: &service.queues,
+            chain,
+            clock: &*service.clock,
+            announcer: Announcer::new(service, chain),
+            intake: Intake::new(service, chain),
+            jobs: Jobs::new(service, chain),
+        }
+    }
+
     /// Each part is bounded, and runs even if another failed. Returns the first failure.
     pub async fn sweep(&self, invocation: &Invocation) -> Result<()> {
         let (tasks, deliveries) = (vec![Partition::due_tasks()], Partition::all(Partition::due));
@@ -31,7 +65,7 @@ impl Service {
     }
 
     async fn sweep_partitions(&self, partitions: &[Partition], invocation: &Invocation) -> Result<()> {
-        let now = self.now();
+        let now = self.clock.now();
         let mut window = Window::during(Time::default(), now).oldest_first();
         for _ in 0..MAX_PAGES {
             let page = self.store.page(partitions, window, PAGE).await?;
@@ -56,18 +90,18 @@ impl Service {
             && let Some(job) = self.store.get(id).await?
         {
             // Each sweep starts the job on a new chain of invocations, which Lambda's loop detection allows.
-            self.wake_job(job, None, Duration::ZERO, 0).await?;
+            self.jobs.wake_job(job, None, Duration::ZERO).await?;
         } else if let Some(id) = key.id::<WebhookId>()
             && let Some(webhook) = self.store.get(id).await?
         {
-            self.announce_status_changes(webhook, 0).await?;
+            self.announcer.announce_status_changes(webhook).await?;
         }
         Ok(())
     }
 
     /// Puts the deliveries under the sweeper's watch, backing off, and wakes those with anything left to do.
     pub(crate) async fn revive(&self, deliveries: Vec<Stored<Delivery>>) -> Result<usize> {
-        let now = self.now();
+        let now = self.clock.now();
         let watch = |_, delivery: &mut Delivery| {
             let before = delivery.sweep_at;
             delivery.swept(now);
@@ -80,7 +114,7 @@ impl Service {
             .filter(|delivery| delivery.sweep_at.is_some())
             .map(|delivery| Wake::delivery(delivery, now))
             .collect();
-        let woken = self.queues.wake(&wakes, 0, now).await;
+        let woken = self.chain.wake(&wakes, now).await;
         results.into_iter().try_for_each(|result| result.map(drop))?;
         woken.into_iter().collect::<hookledger_queue::Result<()>>()?;
         Ok(wakes.len())
@@ -95,7 +129,7 @@ impl Service {
             }
             metrics::count(&[("DeadLetters", letters.len() as u64)]);
             let kept = match queue {
-                Queue::IngestDeadLetters => self.ingest(&letters).await,
+                Queue::IngestDeadLetters => self.intake.ingest(&letters).await,
                 _ => reported(self.revive_named(&letters).await).unwrap_or_else(|| Redeliver::of(&letters)),
             };
             let handled = letters.iter().zip(receipts).filter(|(letter, _)| !kept.names(letter));

@@ -7,14 +7,14 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 /// A page that has a match ends short after looking at this many entries.
-pub(super) const USUAL_DEPTH: usize = 400;
+pub(crate) const USUAL_DEPTH: usize = 400;
 /// A page that has none goes on this far, for up to [`PATIENCE`].
-pub(super) const FULL_DEPTH: usize = 10_000;
+pub(crate) const FULL_DEPTH: usize = 10_000;
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Bounds the documents in memory at once.
 const LONGEST_STRETCH: usize = 1000;
 
-pub(super) struct Scan<T> {
+pub(crate) struct Scan<T> {
     window: Window,
     limit: usize,
     depth: usize,
@@ -26,7 +26,7 @@ pub(super) struct Scan<T> {
 }
 
 /// The next entries to look at.
-pub(super) struct Stretch {
+pub(crate) struct Stretch {
     pub window: Window,
     pub length: usize,
 }

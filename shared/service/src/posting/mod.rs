@@ -1,5 +1,9 @@
 //! One signed POST, and what is kept of its answer.
 
+mod oauth;
+
+pub(crate) use oauth::Tokens;
+
 use crate::{Clock, Error, Result, Service, SystemClock};
 use hookledger_core::access::Party;
 use hookledger_core::attempt::{Evidence, Outcome};
@@ -12,6 +16,7 @@ use hookledger_core::time::Time;
 use hookledger_core::webhook::Webhook;
 use hookledger_core::webhook::controls::BodyStyle;
 use hookledger_core::webhook::credentials::Credentials;
+use hookledger_transport::Transport;
 use hookledger_transport::{Answer, Failure, TIMEOUT};
 use url::Url;
 
@@ -73,9 +78,20 @@ impl Signed {
     }
 }
 
-impl Service {
+/// Signs and POSTs. It stores nothing.
+pub(crate) struct Poster<'a> {
+    clock: &'a dyn Clock,
+    transport: &'a dyn Transport,
+    tokens: &'a Tokens,
+}
+
+impl<'a> Poster<'a> {
+    pub(crate) fn new(service: &'a Service) -> Self {
+        Self { clock: &*service.clock, transport: &*service.transport, tokens: &service.tokens }
+    }
+
     pub(crate) async fn authorize(&self, to: &Destination) -> Authorization {
-        let asked_at = self.now();
+        let asked_at = self.clock.now();
         let token = match &to.credentials.oauth2 {
             Some(client) => self.access_token(to.webhook, client, to.credentials.set_by.oauth2).await.map(Some),
             None => Ok(None),
@@ -84,7 +100,8 @@ impl Service {
     }
 
     pub(crate) fn sign(&self, to: &Destination, authorization: Authorization, message: &Message<'_>) -> Signed {
-        let mut post = message.sign(to.url.clone(), &to.credentials, to.style, self.now(), SystemClock.now().seconds());
+        let mut post =
+            message.sign(to.url.clone(), &to.credentials, to.style, self.clock.now(), SystemClock.now().seconds());
         if let Ok(Some(token)) = &authorization.token {
             post.set("authorization", &format!("Bearer {token}"));
         }
@@ -98,7 +115,7 @@ impl Service {
             Ok(token) => token,
             Err(failure) => return self.report_failure(failure, authorization.asked_at),
         };
-        let started_at = self.now();
+        let started_at = self.clock.now();
         let answer = match self.transport.post(post, TIMEOUT).await {
             Ok(answer) => answer,
             Err(failure) => return self.report_failure(failure, started_at),
@@ -121,7 +138,7 @@ impl Service {
             Failure::Ours(cause) => Err(Error::Fault(cause)),
             Failure::Theirs { class, cause, detail } => Ok(Report {
                 cause,
-                ended_at: self.now(),
+                ended_at: self.clock.now(),
                 evidence: Evidence { error: Some(detail), ..Evidence::default() },
                 ..Report::new(Outcome::NoAnswer(class), started_at)
             }),

@@ -1,7 +1,8 @@
 //! The pages of a recover job. Deliveries remember the job that queued them, so a repeated page counts them once.
 
-use super::step::{Next, Step};
-use crate::{Error, Result, Service};
+use super::JobRunner;
+use super::{Next, Step};
+use crate::{Error, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use hookledger_core::delivery::replay::Refusal;
 use hookledger_core::delivery::{Delivery, State};
@@ -12,7 +13,7 @@ use hookledger_core::job::{self, Counts, Job, MAX_PAGE, Outlook, Pass, StopReaso
 use hookledger_core::time::SECOND;
 use hookledger_core::webhook::Webhook;
 use hookledger_queue::Wake;
-use hookledger_store::{Journal, Partition, Stored, Window, Write};
+use hookledger_store::{Partition, Stored, Window};
 
 const PARALLEL_REPLAYS: usize = 16;
 /// How far a job that may send nothing now looks, to see whether anything is left.
@@ -33,14 +34,18 @@ impl Recovered {
     }
 }
 
-impl Service {
-    pub(super) async fn next_to_recover(&self, job: &Job, webhook: &Webhook, step: &mut Step<'_>) -> Result<Next> {
+impl JobRunner<'_> {
+    pub(super) async fn next_to_recover(&self, job: &Job, webhook: &Webhook, step: &mut Step) -> Result<Next> {
         let outlook = match step.outlook.take() {
             Some(judged) => judged,
             None if self.is_cancelled(job.plan.parent).await? => return Ok(Next::End(Some(StopReason::Cancelled))),
             None => {
                 let watched = self.store.get_all::<Delivery>(job.watched.clone()).await?;
-                job::outlook(&watched.iter().map(|delivery| &delivery.value).collect::<Vec<_>>(), job.pass, self.now())
+                job::outlook(
+                    &watched.iter().map(|delivery| &delivery.value).collect::<Vec<_>>(),
+                    job.pass,
+                    self.clock.now(),
+                )
             }
         };
         let room = match outlook {
@@ -57,7 +62,7 @@ impl Service {
                 if is_last { Next::End(job.verdict()) } else { Next::Begin(Pass::Rest) },
             ));
         }
-        let selection = job.select(&entries, webhook, room, self.now());
+        let selection = job.select(&entries, webhook, room, self.clock.now());
         if selection.cursor != job.cursor {
             step.outlook = Some(match outlook {
                 Outlook::Unproven(left) => Outlook::Unproven(left - selection.ids.len()),
@@ -94,7 +99,7 @@ impl Service {
             .collect())
     }
 
-    pub(super) async fn recover_page(&self, job: &mut Job, webhook: Option<&Webhook>, hops: u8) -> Result<Counts> {
+    pub(super) async fn recover_page(&self, job: &mut Job, webhook: Option<&Webhook>) -> Result<Counts> {
         let (mut outcomes, mut markers, mut replays) = (Vec::new(), Vec::new(), Vec::new());
         for delivery in self.load_deliveries(&job.page).await? {
             if !delivery.is_marker() {
@@ -105,7 +110,7 @@ impl Service {
                 markers.push(delivery);
             }
         }
-        for delivery in self.backfill(job, markers).await? {
+        for delivery in self.requeue.backfill(job, markers).await? {
             let otherwise = if delivery.is_marker() { Refusal::EventExpired } else { Refusal::InProgress };
             outcomes.push(Recovered::of(delivery, job, otherwise));
         }
@@ -119,7 +124,7 @@ impl Service {
             }
         }
         queued.sort_by_key(|delivery| job.page.iter().position(|id| DeliveryId(*id) == delivery.id));
-        let (now, mut wakes) = (self.now(), Vec::new());
+        let (now, mut wakes) = (self.clock.now(), Vec::new());
         for delivery in queued {
             match delivery.queued_by(job.id) {
                 Some(true) => counts.backfilled += 1,
@@ -129,7 +134,7 @@ impl Service {
             let delay = SECOND * job.pace(delivery.id, now).since(now).as_secs() as u32;
             wakes.extend((delivery.state == State::Pending).then(|| Wake::delivery(&delivery, now + delay).again()));
         }
-        self.queues.wake_all(&wakes, hops, now).await?;
+        self.chain.wake_all(&wakes, now).await?;
         Ok(counts)
     }
 
@@ -158,30 +163,15 @@ impl Service {
         }
     }
 
-    /// Turns the markers among `deliveries` into first sends, and returns all of them as they then stand.
-    pub(crate) async fn backfill(&self, job: &Job, deliveries: Vec<Stored<Delivery>>) -> Result<Vec<Delivery>> {
-        let markers = deliveries.iter().map(|delivery| &delivery.value).filter(|delivery| delivery.is_marker());
-        self.store.ensure_all(&Journal::of(markers).iter().map(Write::insert).collect::<Vec<_>>()).await?;
-        let now = self.now();
-        let consume = |_, delivery: &mut Delivery| {
-            let consumable = delivery.is_marker() && !delivery.is_expired(now);
-            if consumable {
-                delivery.backfill(job.id, now);
-            }
-            consumable
-        };
-        self.store.update_all(deliveries, consume).await.into_iter().map(|delivery| Ok(delivery?.value)).collect()
-    }
-
     async fn replay_for(&self, job: &Job, delivery: Stored<Delivery>, webhook: Option<&Webhook>) -> Result<Recovered> {
         if delivery.queued_by(job.id).is_some() {
             return Ok(Recovered::Queued(delivery.value.into()));
         }
-        if let Some(refusal) = job.refusal(&delivery, webhook, self.now()) {
+        if let Some(refusal) = job.refusal(&delivery, webhook, self.clock.now()) {
             return Ok(Recovered::Skipped(refusal.as_str()));
         }
         let id = delivery.id;
-        match self.queue_replay(delivery, &job.replay(), &job.actor, webhook).await {
+        match self.requeue.queue_replay(delivery, &job.replay(), &job.actor, webhook).await {
             Ok(Ok(delivery)) => Ok(Recovered::Queued(delivery.into())),
             // Whoever was first may be a second run of this very page.
             Ok(Err(refusal)) => Ok(match self.store.get::<Delivery>(id).await? {

@@ -1,26 +1,38 @@
 //! Reading webhooks.
 
-use super::manage::check_visible;
-use crate::ledger::{merchant_in_view, scan_limit};
-use crate::{Result, Service};
-use hookledger_core::access::{Actor, Grant, ViewSafe};
+use super::Ledger;
+use crate::Result;
+use crate::lists::{merchant_in_view, scan_limit};
+use hookledger_core::access::{Grant, View, ViewSafe};
 use hookledger_core::id::WebhookId;
 use hookledger_core::webhook::merchant::Merchant;
 use hookledger_core::webhook::{DisabledReason, Webhook};
-use hookledger_store::{Entry, Key, Page, Partition, StoreError, Stored, Window};
+use hookledger_store::{Entry, Key, Page, Partition, StoreError, Window};
+use hookledger_wire::merchant_views::WebhookLabel;
 use hookledger_wire::problem::Problem;
 use hookledger_wire::queries::{Flag, Paging, WebhookFilter};
 use hookledger_wire::views::{List, WebhookView};
+use std::collections::{BTreeSet, HashMap};
 
-impl Service {
-    pub(crate) async fn visible_webhook(&self, actor: &Actor, id: WebhookId) -> Result<Stored<Webhook>> {
-        let webhook = self.store.get::<Webhook>(id).await?.ok_or(Problem::not_found("webhook"))?;
-        check_visible(&webhook, actor)?;
-        Ok(webhook)
+impl Ledger<'_> {
+    pub async fn webhook(&self, by: &Grant<ViewSafe>, id: WebhookId) -> Result<WebhookView> {
+        Ok(WebhookView::of(&self.registry.visible_webhook(by, id).await?.value, by))
     }
 
-    pub async fn webhook(&self, by: &Grant<ViewSafe>, id: WebhookId) -> Result<WebhookView> {
-        Ok(WebhookView::of(&self.visible_webhook(by, id).await?.value, by))
+    pub async fn webhook_labels(
+        &self,
+        by: &Grant<View>,
+        ids: BTreeSet<WebhookId>,
+    ) -> Result<HashMap<WebhookId, WebhookLabel>> {
+        let webhooks = self.registry.look_up_webhooks(ids.clone()).await?;
+        Ok(ids.into_iter().map(|id| (id, WebhookLabel::of(id, webhooks.get(id), by))).collect())
+    }
+
+    /// Also of a webhook that is deleted or cannot be read, for as long as the ledger may hold its deliveries.
+    pub async fn webhook_label(&self, by: &Grant<ViewSafe>, id: WebhookId) -> Result<WebhookLabel> {
+        let webhooks = self.registry.look_up_webhooks([id].into()).await?;
+        let visible = self.registry.sees_webhook(by, id, webhooks.get(id)).await?;
+        Ok(visible.then(|| WebhookLabel::of(id, webhooks.get(id), by)).ok_or(Problem::not_found("webhook"))?)
     }
 
     pub async fn list_webhooks(
@@ -51,7 +63,7 @@ impl Service {
                     .disabled_reason
                     .is_none_or(|wanted| webhook.disabled().is_some_and(|(_, reason)| reason == wanted))
         };
-        let views = self.fill(page, limit, wanted).await?.map(|webhook| WebhookView::of(&webhook, by));
+        let views = self.lists.fill(page, limit, wanted).await?.map(|webhook| WebhookView::of(&webhook, by));
         Ok(views.within_size(|view| view.endpoint.id.0))
     }
 

@@ -2,7 +2,8 @@
 //!
 //! The item is read every time, so a webhook gets every event published after its change was acknowledged.
 
-use crate::{Result, Service};
+use super::Registry;
+use crate::Result;
 use hookledger_core::event::routing::Subscriber;
 use hookledger_core::id::WebhookId;
 use hookledger_core::webhook::Webhook;
@@ -84,7 +85,7 @@ impl Directory {
     }
 }
 
-impl Service {
+impl Registry<'_> {
     /// A merchant whose item cannot be read fails alone.
     pub(crate) async fn rosters<'a>(&self, merchant_ids: Vec<&'a str>) -> Vec<(&'a str, Result<Roster>)> {
         let keys: Vec<_> = merchant_ids.iter().map(|id| Key::merchant(id)).collect();

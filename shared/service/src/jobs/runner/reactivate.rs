@@ -1,9 +1,10 @@
 //! The pages of a job that brings back every webhook that an outage of ours disabled.
 
-use super::job_entry;
-use super::step::Next;
+use super::JobRunner;
+use super::Next;
 use crate::error::reported;
-use crate::{Error, Result, Service};
+use crate::jobs::job_entry;
+use crate::{Error, Result};
 use hookledger_core::audit::{Action, AuditEntry};
 use hookledger_core::id::{JobId, Uid, WebhookId};
 use hookledger_core::job::{Counts, Job, JobKind, Plan};
@@ -26,7 +27,7 @@ fn reason_to_skip(webhook: &Webhook, plan: &Plan) -> Option<&'static str> {
     }
 }
 
-impl Service {
+impl JobRunner<'_> {
     pub(super) async fn next_to_reactivate(&self, job: &Job) -> Result<Next> {
         self.next_in_index(job, &[Partition::disabled(DisabledReason::ConsecutiveFailures)], WEBHOOKS_PER_PAGE).await
     }
@@ -36,10 +37,10 @@ impl Service {
         Ok(self.store.get_all(ids).await?)
     }
 
-    pub(super) async fn reactivate_page(&self, job: &Job, hops: u8) -> Result<Counts> {
+    pub(super) async fn reactivate_page(&self, job: &Job) -> Result<Counts> {
         let mut counts = Counts::default();
         for id in &job.page {
-            match self.reactivate_one(job, WebhookId(*id), hops).await {
+            match self.reactivate_one(job, WebhookId(*id)).await {
                 Ok(None) => counts.activated += 1,
                 Ok(Some(why)) => counts.skip(why),
                 Err(Error::Unreadable(_)) => counts.skip("unreadable"),
@@ -51,7 +52,7 @@ impl Service {
     }
 
     /// Activates the webhook and creates its recovery in one transaction, or says why not.
-    async fn reactivate_one(&self, parent: &Job, id: WebhookId, hops: u8) -> Result<Option<&'static str>> {
+    async fn reactivate_one(&self, parent: &Job, id: WebhookId) -> Result<Option<&'static str>> {
         let child_id = recovery_id(parent, id.0);
         let (mut skipped, mut started) = (None, None);
         let activate = |webhook: &mut Webhook, now| {
@@ -72,7 +73,7 @@ impl Service {
                 parent: Some(parent.id),
                 ..Plan::new(JobKind::Recover, Some(id), now)
             };
-            let child = started.insert(Job { id: child_id, ..self.new_job(plan, &parent.actor, Some(webhook)) });
+            let child = started.insert(Job { id: child_id, ..self.jobs.new_job(plan, &parent.actor, Some(webhook)) });
             let activated = AuditEntry::about_webhook(Action::WebhookActivated, &parent.actor, webhook, now);
             let entries = [
                 AuditEntry { job_id: Some(parent.id), ..activated },
@@ -80,10 +81,10 @@ impl Service {
             ];
             Ok(Some(entries.iter().map(Write::insert).chain([Write::insert(child)]).collect()))
         };
-        let webhook = self.change_webhook(id, activate).await?;
+        let webhook = self.registry.change_webhook(id, activate).await?;
         if let Some(child) = started {
-            self.kick_off(&child, hops).await;
-            reported(self.announce_status_changes(webhook, hops).await);
+            self.jobs.kick_off(&child).await;
+            reported(self.announcer.announce_status_changes(webhook).await);
         }
         Ok(skipped)
     }

@@ -1,8 +1,9 @@
 //! A scan of the whole ledger, for when messages are gone: after a purged queue or a restored table.
 
+use super::Sweeper;
+use crate::Result;
 use crate::batch::Batch;
 use crate::intake::{Accepted, Targets};
-use crate::{Result, Service};
 use hookledger_core::access::{Administer, Grant};
 use hookledger_core::delivery::Delivery;
 use hookledger_core::event::{Event, Route};
@@ -24,7 +25,7 @@ impl Repaired {
     }
 }
 
-impl Service {
+impl Sweeper<'_> {
     /// Wakes every unfinished delivery, and creates those that a stored event lacks.
     pub async fn repair(&self, _: &Grant<Administer>, mut progress: impl FnMut(&Repaired)) -> Result<Repaired> {
         let (mut repaired, mut after) = (Repaired::default(), None);
@@ -51,7 +52,7 @@ impl Service {
     }
 
     async fn create_missing_deliveries(&self, mut events: Vec<(Event, &Item)>, repaired: &mut Repaired) -> Result<()> {
-        events.retain(|(event, _)| event.header.expires_at > self.now());
+        events.retain(|(event, _)| event.header.expires_at > self.clock.now());
         let keys: Vec<_> = events.iter().flat_map(|(event, _)| deliveries_of(event)).collect();
         let found = self.store.documents(&keys).await?;
 
@@ -63,7 +64,7 @@ impl Service {
         }
         repaired.events_routed += unrouted.len();
         let mut batch = Batch::new(unrouted.into_iter().map(|event| ((), Ok(event))));
-        self.fan_out(&mut batch, Targets::All, 0).await;
+        self.intake.fan_out(&mut batch, Targets::All).await;
         batch.into_outcomes().try_for_each(|((), outcome)| outcome.map(drop))
     }
 }

@@ -1,37 +1,38 @@
 //! Saves a webhook together with its merchant's item, the counts and the audit, in one transaction.
 
-use crate::{Result, Service};
+use super::Registry;
+use crate::Result;
 use hookledger_core::id::WebhookId;
 use hookledger_core::time::Time;
 use hookledger_core::webhook::Webhook;
 use hookledger_core::webhook::merchant::{AddError, CountShard, MAX_WEBHOOKS, Merchant};
-use hookledger_store::{Key, MAX_ROUNDS, StoreError, Stored, Write, pause};
+use hookledger_store::{Key, Retries, Stored, Write};
 use hookledger_wire::problem::Problem;
 
-pub(super) const EXTERNAL_ID_TAKEN: &str = "external_id_taken";
+pub(crate) const EXTERNAL_ID_TAKEN: &str = "external_id_taken";
 
-impl Service {
+impl Registry<'_> {
     /// `change` returns what must be written with the webhook, or `None` to leave it. It may run several times.
     pub(crate) async fn change_webhook(
         &self,
         id: WebhookId,
         mut change: impl FnMut(&mut Webhook, Time) -> Result<Option<Vec<Write>>>,
     ) -> Result<Stored<Webhook>> {
-        for round in 0..MAX_ROUNDS {
-            pause(round).await;
+        let mut retries = Retries::default();
+        loop {
+            retries.wait().await?;
             let old = self.store.get::<Webhook>(id).await?.ok_or(Problem::not_found("webhook"))?;
-            let (mut new, now) = (old.value.clone(), self.now());
+            let (mut new, now) = (old.value.clone(), self.clock.now());
             let Some(alongside) = change(&mut new, now)? else { return Ok(old) };
             new.updated_at = now;
             if let Some(saved) = self.commit(Some(&old), new, alongside).await? {
                 return Ok(saved);
             }
         }
-        Err(StoreError::Contended.into())
     }
 
     /// `None` means that something changed meanwhile.
-    pub(super) async fn commit(
+    pub(crate) async fn commit(
         &self,
         old: Option<&Stored<Webhook>>,
         new: Webhook,
@@ -45,7 +46,7 @@ impl Service {
 
         let mut merchant =
             old_merchant.as_ref().map_or_else(|| Merchant::new(new.merchant_id.clone()), |old| old.value.clone());
-        merchant.record(&new, self.now()).map_err(refusal)?;
+        merchant.record(&new, self.clock.now()).map_err(refusal)?;
         let mut writes = vec![Write::save(old, &new), Write::save(old_merchant.as_ref(), &merchant)];
         let before = old.map(|old| old.status);
         // Counts that cannot be read are left out, rather than keep a sixteenth of all webhooks from changing.
@@ -65,7 +66,7 @@ impl Service {
     }
 }
 
-pub(super) fn refusal(error: AddError) -> Problem {
+pub(crate) fn refusal(error: AddError) -> Problem {
     match error {
         AddError::ExternalIdTaken(holder) => Problem::conflict(
             EXTERNAL_ID_TAKEN,

@@ -1,7 +1,17 @@
 //! One step of a job: count the results that are in, work through a few pages, and wake the next step.
 
+mod reactivate;
+mod recover;
+mod release;
+
+use crate::Clock;
 use crate::announce::Announcement;
+use crate::announce::Announcer;
 use crate::batch::Batch;
+use crate::chain::Chain;
+use crate::jobs::Jobs;
+use crate::registry::Registry;
+use crate::requeue::Requeue;
 use crate::{Invocation, Received, Redeliver, Result, Service};
 use futures::future::join_all;
 use hookledger_core::attempt::ErrorClass;
@@ -11,6 +21,7 @@ use hookledger_core::job::{Counts, Finished, HORIZON, Job, JobKind, JobPage, Out
 use hookledger_core::time::{SECOND, Time};
 use hookledger_core::webhook::Webhook;
 use hookledger_queue::{Subject, Wake};
+use hookledger_store::Store;
 use hookledger_store::{Key, Partition, Stored, Window, Write};
 use std::time::Duration;
 
@@ -20,7 +31,7 @@ const MAX_PAGES: usize = 50;
 const QUICK_STEPS: u8 = 2;
 
 /// What a job does next.
-pub(super) enum Next {
+enum Next {
     Page(Selection),
     Begin(Pass),
     GiveUpOn(Vec<ErrorClass>),
@@ -38,63 +49,84 @@ impl Next {
 }
 
 /// What the pages of one step share.
-pub(super) struct Step<'a> {
+struct Step {
     pub began: Time,
-    pub hops: u8,
     /// Judged once, before the step's own deliveries crowd out those with results.
     pub outlook: Option<Outlook>,
-    invocation: &'a Invocation,
 }
 
-impl Service {
-    /// Handles a batch from the jobs queue.
-    pub async fn run_jobs(&self, messages: &[Received], invocation: &Invocation) -> Redeliver {
-        let wakes: Vec<_> = messages.iter().map(|message| (message, Wake::all_in(&message.body).next())).collect();
-        let hops = wakes.iter().filter_map(|(_, wake)| Some(wake.as_ref()?.hops)).max().unwrap_or_default();
+/// Takes one step of each job in a batch.
+pub(crate) struct JobRunner<'a> {
+    store: &'a Store,
+    chain: Chain<'a>,
+    clock: &'a dyn Clock,
+    invocation: &'a Invocation,
+    announcer: Announcer<'a>,
+    jobs: Jobs<'a>,
+    registry: Registry<'a>,
+    requeue: Requeue<'a>,
+}
+
+impl<'a> JobRunner<'a> {
+    pub(crate) fn new(service: &'a Service, chain: Chain<'a>, invocation: &'a Invocation) -> Self {
+        Self {
+            store: &service.store,
+            chain,
+            clock: &*service.clock,
+            invocation,
+            announcer: Announcer::new(service, chain),
+            jobs: Jobs::new(service, chain),
+            registry: Registry::new(service),
+            requeue: Requeue::new(service),
+        }
+    }
+
+    pub(crate) async fn run(&self, wakes: Vec<(&Received, Option<Wake>)>) -> Redeliver {
         let steps = wakes.into_iter().map(|(message, wake)| async move {
             let Some(Wake { subject: Subject::Job(id), generation, .. }) = wake else { return (message, Ok(())) };
-            let step = Step { began: self.now(), hops, outlook: None, invocation };
-            (message, self.step(id, generation, step).await)
+            (message, self.step(id, generation).await)
         });
         Batch::new(join_all(steps.collect::<Vec<_>>()).await).into_redeliveries()
     }
 
-    async fn step(&self, id: JobId, generation: u32, mut step: Step<'_>) -> Result<()> {
+    async fn step(&self, id: JobId, generation: u32) -> Result<()> {
+        let mut step = Step { began: self.clock.now(), outlook: None };
         // A job that cannot be read stays in the sweeper's index, so it needs no message.
         let stored = self.store.get_all::<Job>([id]).await?.pop();
         let Some(job) = stored.filter(|job| job.generation == generation) else { return Ok(()) };
 
-        let (mut job, mut wait) = (self.count_results(job, &step).await?, SECOND);
+        let (mut job, mut wait) = (self.count_results(job).await?, SECOND);
         for _ in 0..MAX_PAGES {
-            if job.generation != generation || !step.invocation.has(TIME_FOR_A_PAGE) {
+            if job.generation != generation || !self.invocation.has(TIME_FOR_A_PAGE) {
                 break;
             }
-            let webhook = self.webhooks_by_id(job.plan.webhook.into_iter().collect()).await?.into_values().next();
+            let webhook =
+                self.registry.webhooks_by_id(job.plan.webhook.into_iter().collect()).await?.into_values().next();
             if job.page.is_empty() {
                 match self.next(&job, webhook.as_deref(), &mut step).await? {
                     Next::Pause => break,
                     Next::AwaitResults => {
-                        wait = if step.hops > QUICK_STEPS { HORIZON } else { SECOND };
+                        wait = if self.chain.hops() > QUICK_STEPS { HORIZON } else { SECOND };
                         break;
                     }
                     next => job = self.move_on(job, next).await?,
                 }
             }
             if !job.page.is_empty() {
-                job = Box::pin(self.work_through_page(job, webhook.as_deref(), step.hops)).await?;
+                job = Box::pin(self.work_through_page(job, webhook.as_deref())).await?;
             }
         }
 
         if job.is_running() || job.awaits_results() {
-            self.wake_job(job, Some(generation), wait, step.hops).await?;
+            self.jobs.wake_job(job, Some(generation), wait).await?;
         } else if !job.outbox.is_empty() {
-            self.announce(vec![Announcement::of_job(&job)], step.hops).await?;
-            self.save(job, |job| job.outbox.remove(&[Finished])).await?;
+            self.announcer.announce(vec![Announcement::of_job(&job)]).await?;
+            self.jobs.save(job, |job| job.outbox.remove(&[Finished])).await?;
         }
         Ok(())
     }
 
-    async fn next(&self, job: &Job, webhook: Option<&Webhook>, step: &mut Step<'_>) -> Result<Next> {
+    async fn next(&self, job: &Job, webhook: Option<&Webhook>, step: &mut Step) -> Result<Next> {
         match (job.plan.kind, webhook) {
             _ if !job.is_running() => Ok(Next::AwaitResults),
             (JobKind::Reactivate, _) => self.next_to_reactivate(job).await,
@@ -105,7 +137,7 @@ impl Service {
     }
 
     /// The next entries of an index, all of them, oldest first.
-    pub(super) async fn next_in_index(&self, job: &Job, partitions: &[Partition], limit: usize) -> Result<Next> {
+    async fn next_in_index(&self, job: &Job, partitions: &[Partition], limit: usize) -> Result<Next> {
         let page = self.store.page(partitions, Window::ALL.oldest_first().after(job.cursor), limit).await?;
         let ids: Vec<_> = page.entries.iter().map(|entry| entry.order).collect();
         Ok(match ids.last() {
@@ -128,27 +160,27 @@ impl Service {
             }
             true
         };
-        self.save(job, change).await
+        self.jobs.save(job, change).await
     }
 
-    async fn work_through_page(&self, job: Stored<Job>, webhook: Option<&Webhook>, hops: u8) -> Result<Stored<Job>> {
+    async fn work_through_page(&self, job: Stored<Job>, webhook: Option<&Webhook>) -> Result<Stored<Job>> {
         let mut worker = job.value.clone();
         let counts = match job.plan.kind {
-            JobKind::Recover => self.recover_page(&mut worker, webhook, hops).await?,
-            JobKind::Reactivate => self.reactivate_page(&worker, hops).await?,
-            JobKind::Release => self.release_page(&worker, hops).await.map(|()| Counts::default())?,
+            JobKind::Recover => self.recover_page(&mut worker, webhook).await?,
+            JobKind::Reactivate => self.reactivate_page(&worker).await?,
+            JobKind::Release => self.release_page(&worker).await.map(|()| Counts::default())?,
         };
         if job.has_results() {
             let page =
                 JobPage { job: job.id, number: job.pages_done, ids: job.page.clone(), expires_at: job.expires_at };
             self.store.ensure_all(&[Write::insert(&page)]).await?;
         }
-        self.save(job, |job| job.close_page(&worker, &counts)).await
+        self.jobs.save(job, |job| job.close_page(&worker, &counts)).await
     }
 
     /// Adds up the results of the oldest pages, as far as they are all in.
-    async fn count_results(&self, mut job: Stored<Job>, step: &Step<'_>) -> Result<Stored<Job>> {
-        while job.pages_counted < job.pages_done && step.invocation.has(2 * TIME_FOR_A_PAGE) {
+    async fn count_results(&self, mut job: Stored<Job>) -> Result<Stored<Job>> {
+        while job.pages_counted < job.pages_done && self.invocation.has(2 * TIME_FOR_A_PAGE) {
             let number = job.pages_counted;
             let page = self.store.get_all::<JobPage>([Key::job_page(job.id, number)]).await?.pop();
             let ids = page.map(|page| page.value.ids).unwrap_or_default();
@@ -162,35 +194,12 @@ impl Service {
                 ),
             };
             let Some(counts) = counts else { break };
-            job = self.save(job, |job| job.count_page(number, &counts)).await?;
+            job = self.jobs.save(job, |job| job.count_page(number, &counts)).await?;
         }
         Ok(job)
     }
 
-    /// Starts a new generation and wakes it, unless the job has left the generation `from`.
-    pub(crate) async fn wake_job(&self, job: Stored<Job>, from: Option<u32>, wait: Duration, hops: u8) -> Result<()> {
-        let from = from.unwrap_or(job.generation);
-        let renew = |job: &mut Job| {
-            let current = job.generation == from;
-            job.generation += u32::from(current);
-            current
-        };
-        let job = self.save(job, renew).await?;
-        let now = self.now();
-        let at = (now + wait).max(job.next_send_at() - SECOND / 2);
-        Ok(self.queues.wake_all(&[Wake::job(&job, at)], hops, now).await?)
-    }
-
-    /// `change` says whether it changed anything. It may run several times.
-    async fn save(&self, job: Stored<Job>, change: impl Fn(&mut Job) -> bool) -> Result<Stored<Job>> {
-        let update = |job: &mut Job| {
-            job.updated_at = self.now();
-            change(job)
-        };
-        Ok(self.store.update(job, update).await?)
-    }
-
-    pub(super) async fn load_deliveries(&self, ids: &[Uid]) -> Result<Vec<Stored<Delivery>>> {
+    async fn load_deliveries(&self, ids: &[Uid]) -> Result<Vec<Stored<Delivery>>> {
         Ok(self.store.get_all(ids.iter().copied().map(DeliveryId).collect::<Vec<_>>()).await?)
     }
 }

@@ -1,12 +1,12 @@
 //! Reads the webhooks that other things refer to. One that cannot be read fails nothing that mentions it.
 
-use crate::{Result, Service};
-use hookledger_core::access::{Actor, Grant, View, ViewSafe};
+use super::Registry;
+use crate::Result;
+use hookledger_core::access::Actor;
 use hookledger_core::advice::WebhookLookup;
 use hookledger_core::id::WebhookId;
 use hookledger_core::webhook::Webhook;
-use hookledger_store::Key;
-use hookledger_wire::merchant_views::WebhookLabel;
+use hookledger_store::{Key, Stored};
 use hookledger_wire::problem::Problem;
 use std::collections::{BTreeSet, HashMap};
 
@@ -26,7 +26,16 @@ impl WebhookLookups {
     }
 }
 
-impl Service {
+/// Another merchant's webhook looks like none at all.
+pub(crate) fn check_visible(webhook: &Webhook, actor: &Actor) -> Result<()> {
+    if webhook.is_deleted() || !actor.sees(&webhook.merchant_id) {
+        Err(Problem::not_found("webhook").into())
+    } else {
+        Ok(())
+    }
+}
+
+impl Registry<'_> {
     pub(crate) async fn look_up_webhooks(&self, ids: BTreeSet<WebhookId>) -> Result<WebhookLookups> {
         let items = self.store.documents(&ids.iter().map(|id| Key::from(*id)).collect::<Vec<_>>()).await?;
         let mut lookups = WebhookLookups::default();
@@ -40,23 +49,13 @@ impl Service {
         Ok(lookups)
     }
 
-    pub async fn webhook_labels(
-        &self,
-        by: &Grant<View>,
-        ids: BTreeSet<WebhookId>,
-    ) -> Result<HashMap<WebhookId, WebhookLabel>> {
-        let webhooks = self.look_up_webhooks(ids.clone()).await?;
-        Ok(ids.into_iter().map(|id| (id, WebhookLabel::of(id, webhooks.get(id), by))).collect())
+    pub(crate) async fn visible_webhook(&self, actor: &Actor, id: WebhookId) -> Result<Stored<Webhook>> {
+        let webhook = self.store.get::<Webhook>(id).await?.ok_or(Problem::not_found("webhook"))?;
+        check_visible(&webhook, actor)?;
+        Ok(webhook)
     }
 
-    /// Also of a webhook that is deleted or cannot be read, for as long as the ledger may hold its deliveries.
-    pub async fn webhook_label(&self, by: &Grant<ViewSafe>, id: WebhookId) -> Result<WebhookLabel> {
-        let webhooks = self.look_up_webhooks([id].into()).await?;
-        let visible = self.sees_webhook(by, id, webhooks.get(id)).await?;
-        Ok(visible.then(|| WebhookLabel::of(id, webhooks.get(id), by)).ok_or(Problem::not_found("webhook"))?)
-    }
-
-    pub(super) async fn sees_webhook(&self, actor: &Actor, id: WebhookId, webhook: WebhookLookup<'_>) -> Result<bool> {
+    pub(crate) async fn sees_webhook(&self, actor: &Actor, id: WebhookId, webhook: WebhookLookup<'_>) -> Result<bool> {
         Ok(match (webhook, &actor.merchant_id) {
             (WebhookLookup::Found(webhook), _) => actor.sees(&webhook.merchant_id),
             (WebhookLookup::Gone, _) => false,

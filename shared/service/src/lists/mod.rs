@@ -1,12 +1,17 @@
 //! What all lists share.
 
-use super::scan::USUAL_DEPTH;
+pub(crate) mod scan;
+
+use crate::Clock;
 use crate::{Result, Service};
 use hookledger_core::access::Actor;
 use hookledger_core::time::{Moment, Time};
+use hookledger_store::Store;
 use hookledger_store::{Document, Key, Page, Window};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::views::List;
+use scan::USUAL_DEPTH;
+use std::time::Duration;
 
 const MIN_CHUNK: usize = 50;
 
@@ -31,11 +36,23 @@ pub(crate) fn span(from: Option<Moment>, to: Option<Moment>, fields: [&str; 2]) 
     Ok((from, to))
 }
 
-impl Service {
+/// Reads the documents behind a page of an index.
+#[derive(Clone, Copy)]
+pub(crate) struct Lists<'a> {
+    store: &'a Store,
+    clock: &'a dyn Clock,
+    retention: Duration,
+}
+
+impl<'a> Lists<'a> {
+    pub(crate) fn new(service: &'a Service) -> Self {
+        Self { store: &service.store, clock: &*service.clock, retention: service.retention }
+    }
+
     /// The asked stretch of time, without what is past its retention.
     pub(crate) fn retained(&self, from: Option<Moment>, to: Option<Moment>) -> Result<Window> {
         let (from, to) = span(from, to, ["from", "to"])?;
-        Ok(Window::during(from.max(self.now() - self.retention), to))
+        Ok(Window::during(from.max(self.clock.now() - self.retention), to))
     }
 
     /// Those that exist and can be read, in the order of their keys.
