@@ -2,10 +2,11 @@
 
 use crate::exit::{Failure, is_transient_status};
 use anyhow::Result;
-use hookledger_wire::{BASE_PATH, queries::MAX_LIMIT};
+use hookledger_wire::BASE_PATH;
+use hookledger_wire::queries::{MAX_LIMIT, Paging};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Method, RequestBuilder, Url};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 use std::{collections::BTreeMap, num::NonZeroUsize, time::Duration};
 
@@ -54,6 +55,11 @@ impl Reply {
         let read =
             |(name, raw): (String, &RawValue)| (name, serde_json::from_str::<Value>(raw.get()).unwrap_or_default());
         Ok(Self { value: members(&text)?.into_iter().map(read).collect(), text })
+    }
+
+    /// The reply as one of the API's views.
+    pub fn view<V: DeserializeOwned>(&self) -> serde_json::Result<V> {
+        serde_json::from_str(&self.text)
     }
 
     pub fn raw(&self, name: &str) -> Option<&str> {
@@ -152,9 +158,8 @@ impl Api {
     }
 
     pub async fn page(&self, path: &str, filter: &impl Serialize, most: usize, cursor: Option<&str>) -> Result<Page> {
-        let request = self.request(Method::GET, path).query(filter).query(&[("limit", most.min(MAX_LIMIT))]);
-        let reply = self.send(request.query(&[("cursor", cursor)])).await?;
-        Ok(serde_json::from_str(&reply.text)?)
+        let paging = Paging { limit: Some(most.min(MAX_LIMIT)), cursor: cursor.map(Into::into) };
+        Ok(self.send(self.request(Method::GET, path).query(filter).query(&paging)).await?.view()?)
     }
 
     /// Only for calls that are safe to repeat.

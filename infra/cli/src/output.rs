@@ -1,8 +1,12 @@
 //! What reaches the terminal. Users' text passes through [`plain`] on its way.
+//!
+//! Columns are picked by name from the view `V` that the reply holds. A debug build, and so every test, panics at a
+//! name that `V` does not have.
 
 use crate::api::Reply;
 use anyhow::Result;
 use comfy_table::{Table, presets};
+use hookledger_wire::views::View;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::Value;
 use std::fmt::Display;
@@ -26,12 +30,13 @@ impl Output {
         }
     }
 
-    pub fn details(self, reply: &Reply, fields: &str) -> Result<()> {
-        self.show(reply, |object| details(object, fields))
+    pub fn details<V: View>(self, reply: &Reply, fields: &str) -> Result<()> {
+        let details = details::<V>(&reply.value, fields);
+        self.show(reply, |_| details)
     }
 
-    pub fn list(self, reply: &Reply, columns: &str) -> Result<()> {
-        self.show(reply, |list| table(&list["data"], columns))?;
+    pub fn list<V: View>(self, reply: &Reply, columns: &str) -> Result<()> {
+        self.show(reply, |list| table::<V>(&list["data"], columns))?;
         self.note_more(reply);
         Ok(())
     }
@@ -98,21 +103,35 @@ pub fn cell(value: &Value) -> String {
 }
 
 /// `fields` is a list of members' names, each of which may have a shorter label: `id label=member`.
-fn labelled(fields: &str) -> impl Iterator<Item = (&str, &str)> {
-    fields.split_whitespace().map(|field| field.split_once('=').unwrap_or((field, field)))
+pub fn labelled<V: View>(fields: &str) -> Vec<(&str, &str)> {
+    let fields: Vec<_> =
+        fields.split_whitespace().map(|field| field.split_once('=').unwrap_or((field, field))).collect();
+    if cfg!(debug_assertions) {
+        let known = V::fields();
+        for (_, name) in &fields {
+            assert!(known.iter().any(|known| known == name), "{} has no `{name}`", std::any::type_name::<V>());
+        }
+    }
+    fields
+}
+
+/// One field of a `V`.
+pub fn member<'a, V: View>(object: &'a Value, name: &str) -> &'a Value {
+    &object[labelled::<V>(name)[0].1]
 }
 
 /// A line for each of `fields` that has a value.
-pub fn details(object: &Value, fields: &str) -> String {
-    let filled = labelled(fields).filter(|(_, name)| !object[name].is_null());
+pub fn details<V: View>(object: &Value, fields: &str) -> String {
+    let filled = labelled::<V>(fields).into_iter().filter(|(_, name)| !object[name].is_null());
     aligned(filled.map(|(label, name)| vec![label.to_owned(), cell(&object[name])]))
 }
 
 /// A row for each object in the array.
-pub fn table(rows: &Value, columns: &str) -> String {
+pub fn table<V: View>(rows: &Value, columns: &str) -> String {
+    let columns = labelled::<V>(columns);
     let Some(rows) = rows.as_array().filter(|rows| !rows.is_empty()) else { return "(none)".into() };
-    let header = labelled(columns).map(|(label, _)| label.to_uppercase()).collect();
-    let rows = rows.iter().map(|row| labelled(columns).map(|(_, name)| cell(&row[name])).collect());
+    let header = columns.iter().map(|(label, _)| label.to_uppercase()).collect();
+    let rows = rows.iter().map(|row| columns.iter().map(|(_, name)| cell(&row[name])).collect());
     aligned([header].into_iter().chain(rows))
 }
 

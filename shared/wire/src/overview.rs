@@ -109,7 +109,7 @@ hookledger_core::named_enum! {
     }
 }
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Health {
     pub status: HealthStatus,
     /// Only with a viewer's key.
@@ -117,13 +117,13 @@ pub struct Health {
     pub components: Option<Components>,
 }
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Components {
     #[serde(rename = "webhook-out")]
     pub webhook_out: WebhookOut,
 }
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct WebhookOut {
     pub status: HealthStatus,
     pub disabled_auto: u64,

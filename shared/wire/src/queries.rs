@@ -8,7 +8,7 @@ use hookledger_core::audit::Action;
 use hookledger_core::id::{DeliveryId, Uid, WebhookId};
 use hookledger_core::time::Moment;
 use hookledger_core::webhook::DisabledReason;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use utoipa::IntoParams;
 
 pub const DEFAULT_LIMIT: usize = 50;
@@ -31,7 +31,8 @@ pub fn parse_list<T: DeserializeOwned>(pairs: &str) -> Result<(T, Paging), Probl
     Ok((parse(&filter.join("&"))?, parse(&paging.join("&"))?))
 }
 
-#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+/// Which page of a list to answer with.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Paging {
     /// Default 50.
@@ -107,7 +108,8 @@ hookledger_core::named_enum! {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+/// Narrows a list of deliveries, in either view.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct DeliveryFilter {
@@ -133,7 +135,7 @@ pub struct DeliveryFilter {
 }
 
 /// One webhook's, one merchant's, or with neither, all that the key may see.
-#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct Owner {
@@ -154,7 +156,8 @@ impl From<&Owner> for DeliveryFilter {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+/// Narrows the list of webhooks.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct WebhookFilter {
@@ -166,7 +169,8 @@ pub struct WebhookFilter {
     pub disabled_reason: Option<DisabledReason>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+/// Narrows the audit.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct AuditFilter {
@@ -185,7 +189,8 @@ pub struct AuditFilter {
     pub to: Option<Moment>,
 }
 
-#[derive(Clone, Debug, Deserialize, IntoParams)]
+/// Names an event by its publisher's id.
+#[derive(Clone, Debug, Serialize, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct EventQuery {
@@ -195,7 +200,8 @@ pub struct EventQuery {
     pub source: Option<String>,
 }
 
-#[derive(Clone, Debug, Deserialize, IntoParams)]
+/// What to search for.
+#[derive(Clone, Debug, Serialize, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct SearchQuery {
@@ -204,7 +210,8 @@ pub struct SearchQuery {
     pub merchant_id: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+/// The period that a summary covers.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct SummaryQuery {
@@ -213,7 +220,8 @@ pub struct SummaryQuery {
     pub hours: Option<u32>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+/// The confirmation that revoking a key may need.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct RevokeKey {

@@ -1,4 +1,6 @@
-//! Request bodies. All refuse unknown fields.
+//! Request bodies, which the command line writes and the API reads. All refuse unknown fields.
+//!
+//! A doc comment on one of these types, or on a field, is published in the OpenAPI document.
 
 mod settings;
 
@@ -94,7 +96,7 @@ impl Visitor<'_> for IdentifierVisitor {
     }
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Import {
     /// Up to 100. Each is read on its own, so a bad one spoils only itself.
@@ -106,7 +108,7 @@ pub struct Import {
     pub dry_run: bool,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SetActive {
     /// `is_active` is read too.
@@ -114,17 +116,17 @@ pub struct SetActive {
     pub is_actived: bool,
 }
 
-#[derive(Default, Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SendTest {
     /// Default `webhook.test`.
     pub event: Option<String>,
-    #[serde(deserialize_with = "present")]
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<serde_json::Value>)]
     pub data: Option<Box<RawValue>>,
 }
 
-#[derive(Default, Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RotateSecret {
     /// How long the old secret signs too. Default 86400; 0 revokes it at once.
@@ -133,7 +135,7 @@ pub struct RotateSecret {
     pub secret: Option<Secret>,
 }
 
-#[derive(Default, Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ReplayRequest {
     pub reason: Option<Reason>,
@@ -146,7 +148,7 @@ pub struct ReplayRequest {
     pub approval_id: Option<ApprovalId>,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ApprovalRequest {
     /// Why this delivery may pass the cap.
@@ -154,7 +156,7 @@ pub struct ApprovalRequest {
     pub incident_id: Option<Identifier>,
 }
 
-#[derive(Default, Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RecoverRequest {
     pub since: Option<Moment>,
@@ -167,7 +169,7 @@ pub struct RecoverRequest {
     pub dry_run: Option<bool>,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReactivateRequest {
     /// Webhooks disabled automatically at or after this time.
@@ -178,7 +180,7 @@ pub struct ReactivateRequest {
     pub dry_run: Option<bool>,
 }
 
-#[derive(Default, Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Redrive {
     /// The corrected event, as JSON or as a string that holds it. Default: the message as it came.
@@ -186,7 +188,7 @@ pub struct Redrive {
     pub body: Option<Box<RawValue>>,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewKey {
     /// Unique. The audit shows it as `operator_id`.
@@ -196,7 +198,7 @@ pub struct NewKey {
     pub merchant_id: Option<Identifier>,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewPortalLink {
     pub merchant_id: Identifier,
@@ -210,14 +212,15 @@ pub struct NewPortalLink {
 
 /// The native form of an event. It is here for the OpenAPI document: `hookledger_core::event::envelope` reads all the
 /// forms.
-#[derive(ToSchema)]
+#[derive(Serialize, ToSchema)]
 pub struct NativeEvent {
     pub merchant_id: Identifier,
     /// The event's type.
     #[schema(min_length = 1, max_length = 256, example = "invoice.paid")]
     pub event: String,
     /// Any JSON value up to 256 KiB. Its bytes reach the subscriber unchanged.
-    pub data: serde_json::Value,
+    #[schema(value_type = serde_json::Value)]
+    pub data: Box<RawValue>,
     /// The same id again creates nothing new.
     pub id: Option<Identifier>,
     pub request_id: Option<Identifier>,

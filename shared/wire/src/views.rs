@@ -1,11 +1,13 @@
 //! What staff and publishers see.
 
 mod access;
+mod fields;
 mod job;
 mod search;
 mod webhook;
 
 pub use access::*;
+pub use fields::View;
 pub use job::*;
 pub use search::*;
 pub use webhook::*;
@@ -19,14 +21,14 @@ use hookledger_core::delivery::Delivery;
 use hookledger_core::event::{Event, Header};
 use hookledger_core::id::{ApprovalId, DeliveryId, RejectedId, Uid, WebhookId};
 use hookledger_core::time::Time;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 /// Lambda answers with at most 6 MB, and escaping JSON as a string can double it.
 const MAX_PAGE_BYTES: usize = 2_500_000;
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct List<T> {
     pub data: Vec<T>,
     /// A filtered page may be short or empty. The list ends only where this is `null`.
@@ -71,14 +73,14 @@ impl<T> List<T> {
     }
 }
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Published {
     pub id: String,
     /// The same event was accepted before.
     pub duplicate: bool,
 }
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(untagged)]
 pub enum PublishResult {
     Accepted(Published),
@@ -216,7 +218,7 @@ pub struct ReplayOutlook {
     pub approval_ids: Vec<ApprovalId>,
 }
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Approval {
     pub id: ApprovalId,
     pub delivery_id: DeliveryId,

@@ -1,11 +1,13 @@
 //! `hookledger audit`.
 
-use super::Scope;
+use super::{Owner, Scope};
 use crate::api::{Api, Extent};
 use crate::exit::Failure;
 use crate::output::{self, Output};
 use anyhow::Result;
-use hookledger_core::{audit::Action, id::DeliveryId};
+use hookledger_core::audit::{Action, AuditEntry};
+use hookledger_core::id::DeliveryId;
+use hookledger_wire::queries::AuditFilter;
 use serde_json::Value;
 use std::io::{self, Write};
 use std::{fs::File, path::PathBuf};
@@ -30,10 +32,9 @@ pub enum Command {
     Export(Export),
 }
 
-#[derive(clap::Args, serde::Serialize)]
+#[derive(clap::Args)]
 pub struct Filter {
     #[command(flatten)]
-    #[serde(flatten)]
     scope: Scope,
     /// Only this delivery's
     #[arg(long = "delivery", aliases = ["delivery-id", "dispatch"])]
@@ -44,6 +45,14 @@ pub struct Filter {
     /// The name of the key that acted
     #[arg(long = "operator", alias = "operator-id")]
     operator_id: Option<String>,
+}
+
+impl Filter {
+    fn query(self) -> AuditFilter {
+        let Self { scope, delivery_id, action, operator_id } = self;
+        let Scope { owner: Owner { webhook_id, merchant_id }, from, to } = scope;
+        AuditFilter { delivery_id, webhook_id, merchant_id, action, operator_id, from, to }
+    }
 }
 
 #[derive(clap::Args)]
@@ -61,7 +70,9 @@ pub struct Export {
 impl Command {
     pub async fn run(self, api: &Api, out: Output) -> Result<()> {
         match self {
-            Self::List { filter, extent } => out.list(&api.list("/audit", &filter, &extent).await?, COLUMNS),
+            Self::List { filter, extent } => {
+                out.list::<AuditEntry>(&api.list("/audit", &filter.query(), &extent).await?, COLUMNS)
+            }
             Self::Export(_) if out.json => {
                 Err(Failure::usage("export writes CSV; for JSON use `audit list --all --json`"))
             }
@@ -72,8 +83,9 @@ impl Command {
 
 impl Export {
     async fn run(self, api: &Api) -> Result<()> {
+        let (filter, columns) = (self.filter.query(), output::labelled::<AuditEntry>(EXPORTED));
         let fetch = async |cursor: Option<&str>| {
-            api.retrying(async || api.page("/audit", &self.filter, usize::MAX, cursor).await).await
+            api.retrying(async || api.page("/audit", &filter, usize::MAX, cursor).await).await
         };
         // Fetched first, so that a refusal leaves an earlier export as it is.
         let mut page = fetch(None).await?;
@@ -85,11 +97,11 @@ impl Export {
             None => Box::new(io::stdout()),
         };
         let mut csv = writer(if self.bom { "\u{feff}".into() } else { Vec::new() });
-        csv.write_record(EXPORTED.split_whitespace())?;
+        csv.write_record(columns.iter().map(|(label, _)| label))?;
         loop {
             for entry in &page.data {
                 let entry: Value = serde_json::from_str(entry.get())?;
-                csv.write_record(EXPORTED.split_whitespace().map(|name| inert(&output::text(&entry[name]))))?;
+                csv.write_record(columns.iter().map(|(_, name)| inert(&output::text(&entry[name]))))?;
             }
             sink.write_all(&csv.into_inner()?)?;
             let Some(cursor) = page.next_cursor else { return Ok(sink.flush()?) };

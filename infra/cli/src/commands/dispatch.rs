@@ -3,14 +3,18 @@
 use super::{Owner, Scope, audit};
 use crate::api::{Api, Extent, NO_QUERY};
 use crate::exit::Failure;
-use crate::output::{self, Output, details, table};
+use crate::output::{Output, details, member, table};
 use anyhow::Result;
 use hookledger_core::attempt::{ErrorClass, FailureClass};
+use hookledger_core::audit::{AuditEntry, Forensics};
 use hookledger_core::delivery::replay::Reason;
 use hookledger_core::id::{ApprovalId, DeliveryId};
-use hookledger_wire::overview::Count;
-use hookledger_wire::queries::AnyStatus;
-use serde::{Deserialize, Serialize};
+use hookledger_wire::merchant_views::{DeliveryDetail, DeliveryView, MissedEvent};
+use hookledger_wire::overview::{Count, Unresolved};
+use hookledger_wire::queries::{AnyStatus, DeliveryFilter, Flag};
+use hookledger_wire::requests::{ApprovalRequest, Identifier, ReplayRequest};
+use hookledger_wire::views::{Approval, DispatchView, ForensicsView};
+use serde::Deserialize;
 use serde_json::Value;
 
 pub const LEDGER_COLUMNS: &str = "id merchant=merchant_id event status attempts http=last_http_status \
@@ -65,7 +69,15 @@ pub enum Command {
     /// Send a delivery again
     Replay(Replay),
     /// Allow one replay beyond the cap, within 24 hours
-    Approve(Approve),
+    Approve {
+        id: DeliveryId,
+        /// Why this delivery may pass the cap
+        #[arg(long)]
+        reason: String,
+        /// For the audit
+        #[arg(long = "incident", alias = "incident-id")]
+        incident_id: Option<String>,
+    },
     /// Show the transport details of failed and manual attempts, and the approvals
     Forensics { id: DeliveryId },
     /// List a delivery's audit entries
@@ -76,10 +88,9 @@ pub enum Command {
     },
 }
 
-#[derive(clap::Args, Serialize)]
+#[derive(clap::Args)]
 pub struct Filter {
     #[command(flatten)]
-    #[serde(flatten)]
     scope: Scope,
     /// In the names of either view, such as error, exhausted, failed or delivered
     #[arg(long)]
@@ -95,13 +106,11 @@ pub struct Filter {
     failure_class: Option<FailureClass>,
     /// Leave out what was ever delivered, and the deliveries of deleted webhooks
     #[arg(long)]
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     unresolved: bool,
 }
 
-#[derive(clap::Args, Serialize)]
+#[derive(clap::Args)]
 pub struct Replay {
-    #[serde(skip)]
     id: DeliveryId,
     /// endpoint_fixed, secret_rotated, transient_outage or support_replay (the default)
     #[arg(long)]
@@ -126,71 +135,85 @@ pub struct Replay {
     approval_id: Option<ApprovalId>,
 }
 
-#[derive(clap::Args, Serialize)]
-pub struct Approve {
-    #[serde(skip)]
-    id: DeliveryId,
-    /// Why this delivery may pass the cap
-    #[arg(long)]
-    reason: String,
-    /// For the audit
-    #[arg(long = "incident", alias = "incident-id")]
-    incident_id: Option<String>,
+impl Filter {
+    fn query(self) -> DeliveryFilter {
+        let Self { scope, status, event, error_class, failure_class, unresolved } = self;
+        let Scope { owner: Owner { webhook_id, merchant_id }, from, to } = scope;
+        let unresolved = unresolved.then_some(Flag::True);
+        DeliveryFilter { webhook_id, merchant_id, status, event, error_class, failure_class, from, to, unresolved }
+    }
+}
+
+impl Replay {
+    async fn run(self, api: &Api, out: Output) -> Result<()> {
+        let request = ReplayRequest {
+            reason: self.reason,
+            note: self.note,
+            incident_id: self.incident_id.map(Identifier),
+            trigger_source: Some(self.trigger_source),
+            confirm_duplicate: Some(self.confirm_duplicate),
+            confirm_early: Some(self.confirm_early),
+            approval_id: self.approval_id,
+        };
+        let replayed = api.post(&format!("/dispatch/{}/replay", self.id), &request).await;
+        out.details::<DispatchView>(&replayed.map_err(|error| with_way_on(error, self.id))?, LEDGER_FIELDS)
+    }
 }
 
 impl Command {
     pub async fn run(self, api: &Api, out: Output) -> Result<()> {
         match self {
-            Self::List { filter, runbook, extent } => {
-                let (path, columns) =
-                    if runbook { ("/delivery", RUNBOOK_COLUMNS) } else { ("/dispatch", LEDGER_COLUMNS) };
-                out.list(&api.list(path, &filter, &extent).await?, columns)
+            Self::List { filter, runbook: true, extent } => {
+                out.list::<DeliveryView>(&api.list("/delivery", &filter.query(), &extent).await?, RUNBOOK_COLUMNS)
             }
-            Self::Missed { owner, extent } => out.list(&api.list("/missed", &owner, &extent).await?, MISSED_COLUMNS),
-            Self::Unresolved(owner) => out.show(&api.get("/unresolved", &owner).await?, unresolved),
+            Self::List { filter, runbook: false, extent } => {
+                out.list::<DispatchView>(&api.list("/dispatch", &filter.query(), &extent).await?, LEDGER_COLUMNS)
+            }
+            Self::Missed { owner, extent } => {
+                out.list::<MissedEvent>(&api.list("/missed", &owner.query(), &extent).await?, MISSED_COLUMNS)
+            }
+            Self::Unresolved(owner) => out.show(&api.get("/unresolved", &owner.query()).await?, unresolved),
             Self::Get { id, ledger: true } => {
-                out.details(&api.get(&format!("/dispatch/{id}"), NO_QUERY).await?, LEDGER_FIELDS)
+                out.details::<DispatchView>(&api.get(&format!("/dispatch/{id}"), NO_QUERY).await?, LEDGER_FIELDS)
             }
             Self::Get { id, ledger: false } => {
-                out.show(&api.get(&format!("/delivery/{id}"), NO_QUERY).await?, |delivery| {
-                    format!(
-                        "{}\n\nAttempts\n{}",
-                        details(delivery, RUNBOOK_FIELDS),
-                        table(&delivery["attempts"], ATTEMPT_COLUMNS)
-                    )
-                })
+                out.show(&api.get(&format!("/delivery/{id}"), NO_QUERY).await?, with_attempts)
             }
-            Self::Replay(replay) => {
-                let row = api.post(&format!("/dispatch/{}/replay", replay.id), &replay).await;
-                out.details(&row.map_err(|error| with_way_on(error, replay.id))?, LEDGER_FIELDS)
-            }
-            Self::Approve(approve) => {
-                let approval = api.post(&format!("/dispatch/{}/approval", approve.id), &approve).await?;
-                out.details(&approval, APPROVAL_FIELDS)?;
-                let id = output::cell(&approval.value["id"]);
-                out.hint(format_args!("Use it with: hookledger dispatch replay {} --approval {id}", approve.id));
+            Self::Replay(replay) => replay.run(api, out).await,
+            Self::Approve { id, reason, incident_id } => {
+                let request = ApprovalRequest { reason, incident_id: incident_id.map(Identifier) };
+                let reply = api.post(&format!("/dispatch/{id}/approval"), &request).await?;
+                out.details::<Approval>(&reply, APPROVAL_FIELDS)?;
+                let approval = reply.view::<Approval>()?.id;
+                out.hint(format_args!("Use it with: hookledger dispatch replay {id} --approval {approval}"));
                 Ok(())
             }
             Self::Forensics { id } => {
                 out.show(&api.get(&format!("/dispatch/{id}/forensics"), NO_QUERY).await?, forensics)
             }
             Self::Audit { id, extent } => {
-                out.list(&api.list(&format!("/dispatch/{id}/audit"), NO_QUERY, &extent).await?, audit::COLUMNS)
+                let entries = api.list(&format!("/dispatch/{id}/audit"), NO_QUERY, &extent).await?;
+                out.list::<AuditEntry>(&entries, audit::COLUMNS)
             }
         }
     }
 }
 
+fn with_attempts(delivery: &Value) -> String {
+    let attempts = table::<DeliveryView>(member::<DeliveryDetail>(delivery, "attempts"), ATTEMPT_COLUMNS);
+    format!("{}\n\nAttempts\n{attempts}", details::<DeliveryDetail>(delivery, RUNBOOK_FIELDS))
+}
+
 fn unresolved(counts: &Value) -> String {
     let count = |count: &Value| Count::deserialize(count).unwrap_or_default().to_string();
     let counts = counts.as_object().into_iter().flatten().map(|(name, value)| (name.clone(), count(value)));
-    details(&counts.collect(), "retry_scheduled failed undeliverable missed")
+    details::<Unresolved>(&counts.collect(), "retry_scheduled failed undeliverable missed")
 }
 
 fn forensics(view: &Value) -> String {
-    let attempts = view["attempts"].as_array().into_iter().flatten();
-    let attempts: String = attempts.map(|attempt| details(attempt, EVIDENCE_FIELDS) + "\n\n").collect();
-    format!("{attempts}Approvals\n{}", table(&view["approvals"], APPROVAL_FIELDS))
+    let attempts = member::<ForensicsView>(view, "attempts").as_array().into_iter().flatten();
+    let attempts: String = attempts.map(|attempt| details::<Forensics>(attempt, EVIDENCE_FIELDS) + "\n\n").collect();
+    format!("{attempts}Approvals\n{}", table::<Approval>(member::<ForensicsView>(view, "approvals"), APPROVAL_FIELDS))
 }
 
 /// A refusal names the API's fields. This adds the flags that stand for them.

@@ -3,11 +3,13 @@
 use super::event_file;
 use crate::api::{Api, NO_QUERY};
 use crate::input;
-use crate::output::{Output, details, plain_json, table};
+use crate::output::{Output, details, member, plain_json, table};
 use anyhow::Result;
 use hookledger_core::id::{DeliveryId, Uid};
+use hookledger_wire::queries::EventQuery;
+use hookledger_wire::requests::{self, Identifier};
+use hookledger_wire::views::{EventView, Published, Routing};
 use reqwest::Method;
-use serde::Serialize;
 use serde_json::value::RawValue;
 use std::path::PathBuf;
 
@@ -40,7 +42,7 @@ pub struct Publish {
     idempotency_key: Option<String>,
 }
 
-#[derive(clap::Args, Serialize)]
+#[derive(clap::Args)]
 struct NativeEvent {
     /// Whose event it is
     #[arg(long = "merchant", alias = "merchant-id", requires = "event")]
@@ -62,7 +64,7 @@ struct NativeEvent {
     session_id: Option<String>,
 }
 
-#[derive(clap::Args, Serialize)]
+#[derive(clap::Args)]
 pub struct Get {
     /// The publisher's id for it
     #[arg(required_unless_present = "delivery", requires = "merchant_id")]
@@ -75,7 +77,6 @@ pub struct Get {
     source: Option<String>,
     /// Find it by one of its deliveries instead
     #[arg(long, value_name = "ID", conflicts_with_all = ["id", "merchant_id", "source"])]
-    #[serde(skip)]
     delivery: Option<DeliveryId>,
 }
 
@@ -99,21 +100,31 @@ impl Publish {
         if let Some(path) = self.path.or(self.file) {
             return event_file::publish(api, out, path, &key).await;
         }
-        let request = || api.request(Method::POST, "/event").header("idempotency-key", &key).json(&self.event);
-        out.details(&api.retrying(async || Ok(api.send(request()).await?)).await?, "id duplicate")
+        let NativeEvent { merchant_id, event, data, id, request_id, session_id } = self.event;
+        let event = requests::NativeEvent {
+            merchant_id: Identifier(merchant_id.unwrap_or_default()),
+            event: event.unwrap_or_default(),
+            data,
+            id: id.map(Identifier),
+            request_id: request_id.map(Identifier),
+            session_id: session_id.map(Identifier),
+        };
+        let request = || api.request(Method::POST, "/event").header("idempotency-key", &key).json(&event);
+        out.details::<Published>(&api.retrying(async || Ok(api.send(request()).await?)).await?, "id duplicate")
     }
 }
 
 impl Get {
     async fn run(self, api: &Api, out: Output) -> Result<()> {
+        let (merchant_id, id) = (self.merchant_id.unwrap_or_default(), self.id.unwrap_or_default());
         let reply = match self.delivery {
             Some(id) => api.get(&format!("/delivery/{id}/event"), NO_QUERY).await?,
-            None => api.get("/event", &self).await?,
+            None => api.get("/event", &EventQuery { merchant_id, id, source: self.source }).await?,
         };
         out.show(&reply, |event| {
-            let routing = table(&event["routing"], ROUTING_COLUMNS);
+            let routing = table::<Routing>(member::<EventView>(event, "routing"), ROUTING_COLUMNS);
             let payload = plain_json(reply.raw("data").unwrap_or_default());
-            format!("{}\n\nRouting\n{routing}\n\nPayload\n{payload}", details(event, FIELDS))
+            format!("{}\n\nRouting\n{routing}\n\nPayload\n{payload}", details::<EventView>(event, FIELDS))
         })
     }
 }

@@ -8,9 +8,9 @@ use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, stream};
 use hookledger_core::event::envelope::MAX_BATCH;
 use hookledger_core::input::without_bom;
-use hookledger_wire::problem::Problem;
+use hookledger_wire::views::{List, PublishResult};
 use reqwest::Method;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::value::RawValue;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::PathBuf;
@@ -25,18 +25,6 @@ const IN_FLIGHT: usize = 4;
 struct Line {
     number: u64,
     event: Result<Box<RawValue>, String>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Verdict {
-    Accepted { duplicate: bool },
-    Refused(Problem),
-}
-
-#[derive(Deserialize)]
-struct Verdicts {
-    data: Vec<Verdict>,
 }
 
 #[derive(Default, Serialize)]
@@ -97,14 +85,14 @@ pub async fn publish(api: &Api, out: Output, path: PathBuf, key: &str) -> Result
 async fn send(api: &Api, batch: Vec<Line>, key: &str) -> Result<Vec<(u64, Result<bool, String>)>> {
     let events: Vec<_> = batch.iter().filter_map(|line| line.event.as_ref().ok()).collect();
     let (first, mut verdicts) = (batch[0].number, Vec::new());
-    let unsettled = |verdict: &Verdict| match verdict {
-        Verdict::Refused(problem) if is_transient_status(problem.status) => Some(problem.clone()),
+    let unsettled = |verdict: &PublishResult| match verdict {
+        PublishResult::Refused(problem) if is_transient_status(problem.status) => Some(problem.clone()),
         _ => None,
     };
     // An event's identity is the key and its position, so a retry sends the whole batch, and keeps the earlier results.
     let attempt = async || {
         let request = api.request(Method::POST, "/event/batch").header("idempotency-key", format!("{key}:{first}"));
-        let fresh: Verdicts = serde_json::from_str(&api.send(request.json(&events)).await?.text)?;
+        let fresh: List<PublishResult> = api.send(request.json(&events)).await?.view()?;
         ensure!(fresh.data.len() == events.len(), "the service did not answer for each event");
         let mut earlier = std::mem::take(&mut verdicts).into_iter();
         let kept = |fresh| earlier.next().filter(|verdict| unsettled(verdict).is_none()).unwrap_or(fresh);
@@ -118,8 +106,8 @@ async fn send(api: &Api, batch: Vec<Line>, key: &str) -> Result<Vec<(u64, Result
     }
     let mut verdicts = verdicts.into_iter();
     let mut result = |_| match verdicts.next().expect("there is one for each event") {
-        Verdict::Accepted { duplicate } => Ok(duplicate),
-        Verdict::Refused(problem) => Err(Failure::Refused(problem).to_string()),
+        PublishResult::Accepted(event) => Ok(event.duplicate),
+        PublishResult::Refused(problem) => Err(Failure::Refused(problem).to_string()),
     };
     Ok(batch.into_iter().map(|line| (line.number, line.event.and_then(&mut result))).collect())
 }

@@ -8,7 +8,9 @@ use anyhow::{Context, Result, ensure};
 use hookledger_core::webhook::DisabledReason;
 use hookledger_wire::import_file::{self, Row};
 use hookledger_wire::problem::Problem;
-use serde_json::{Value, json};
+use hookledger_wire::requests;
+use hookledger_wire::views::{Imported, View};
+use serde_json::{Value, json, value::to_raw_value};
 use std::path::PathBuf;
 
 /// The service writes a batch's rows one by one, within one request's time limit.
@@ -21,6 +23,15 @@ pub struct Import {
     /// Check every row, and create nothing
     #[arg(long)]
     dry_run: bool,
+}
+
+/// A row of the report: an imported webhook, with its place in the file.
+struct Placed;
+
+impl View for Placed {
+    fn fields() -> Vec<String> {
+        [Imported::fields(), vec!["place".into()]].concat()
+    }
 }
 
 impl Import {
@@ -44,8 +55,8 @@ impl Import {
 
     /// For each row the API's webhook or problem, with its `place`.
     async fn send(&self, api: &Api, batch: &[Row]) -> Result<Vec<Value>> {
-        let webhooks: Vec<_> = batch.iter().filter_map(|row| row.settings.as_ref().ok()).collect();
-        let request = json!({"webhooks": webhooks, "dry_run": self.dry_run});
+        let webhooks = batch.iter().filter_map(|row| row.settings.as_ref().ok()).map(to_raw_value);
+        let request = requests::Import { webhooks: webhooks.collect::<Result<_, _>>()?, dry_run: self.dry_run };
         let reply = api.retrying(async || api.post("/webhook/import", &request).await).await?;
         let mut answers = reply.value["data"].as_array().into_iter().flatten().filter(|answer| answer.is_object());
         let result = |row: &Row| {
@@ -75,7 +86,7 @@ impl Import {
             let verb = if self.dry_run { "would be created (dry run)" } else { "created" };
             let counts =
                 format!("{created} {verb}, {existing} already there and left unchanged, {} failed", failed.len());
-            format!("{}\n\n{counts}", table(&json!(imported), columns))
+            format!("{}\n\n{counts}", table::<Placed>(&json!(imported), columns))
         });
         for problem in &failed {
             output::note(["place", "code", "detail"].map(|name| text(&problem[name])).join(": "));

@@ -1,4 +1,4 @@
-//! The commands that call the API. Their arguments serialize as the API's queries and bodies.
+//! The commands that call the API. Each makes one of `hookledger_wire`'s requests from its arguments.
 
 mod access;
 mod audit;
@@ -16,6 +16,7 @@ use crate::{api::Api, output::Output};
 use anyhow::Result;
 use hookledger_core::id::WebhookId;
 use hookledger_core::time::Moment;
+use hookledger_wire::queries;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -68,7 +69,7 @@ impl Command {
     }
 }
 
-#[derive(clap::Args, serde::Serialize)]
+#[derive(clap::Args)]
 pub struct Owner {
     /// Only this webhook's
     #[arg(long = "webhook", alias = "webhook-id")]
@@ -78,11 +79,16 @@ pub struct Owner {
     merchant_id: Option<String>,
 }
 
+impl Owner {
+    fn query(self) -> queries::Owner {
+        queries::Owner { webhook_id: self.webhook_id, merchant_id: self.merchant_id }
+    }
+}
+
 // The filters that deliveries and the audit share.
-#[derive(clap::Args, serde::Serialize)]
+#[derive(clap::Args)]
 struct Scope {
     #[command(flatten)]
-    #[serde(flatten)]
     owner: Owner,
     /// A time such as 2027-01-31T09:30:00Z, or a UTC day
     #[arg(long, alias = "since", value_name = "TIME")]

@@ -4,7 +4,9 @@ use crate::api::{Api, Extent, NO_QUERY};
 use crate::{input, output::Output};
 use anyhow::Result;
 use hookledger_core::id::RejectedId;
-use serde_json::json;
+use hookledger_wire::requests::Redrive;
+use hookledger_wire::views::{Published, RejectedView};
+use serde_json::value::to_raw_value;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -26,10 +28,12 @@ impl Command {
     pub async fn run(self, api: &Api, out: Output) -> Result<()> {
         match self {
             Self::List(extent) => {
-                out.list(&api.list("/rejected", NO_QUERY, &extent).await?, "id created_at code reason")
+                out.list::<RejectedView>(&api.list("/rejected", NO_QUERY, &extent).await?, "id created_at code reason")
             }
-            Self::Redrive { id, body } => out
-                .details(&api.post(&format!("/rejected/{id}/redrive"), &json!({"body": body})).await?, "id duplicate"),
+            Self::Redrive { id, body } => {
+                let request = Redrive { body: body.as_ref().map(to_raw_value).transpose()? };
+                out.details::<Published>(&api.post(&format!("/rejected/{id}/redrive"), &request).await?, "id duplicate")
+            }
             Self::Discard { id } => {
                 out.show(&api.delete(&format!("/rejected/{id}")).await?, |_| format!("Discarded {id}"))
             }

@@ -6,11 +6,14 @@ use super::webhook_settings::{Clearable, Settings};
 use crate::api::{Api, Extent, NO_QUERY, Reply};
 use crate::exit::Failure;
 use crate::input;
-use crate::output::{Output, cell};
+use crate::output::{Output, cell, plain};
 use anyhow::{Result, ensure};
 use hookledger_core::{id::WebhookId, webhook::DisabledReason};
-use hookledger_wire::requests::{Identifier, SETTINGS, WebhookSettings};
-use serde::Serialize;
+use hookledger_wire::merchant_views::{NewSecret, TestResult};
+use hookledger_wire::problem::Problem;
+use hookledger_wire::queries::{Flag, WebhookFilter};
+use hookledger_wire::requests::{Identifier, RotateSecret, SETTINGS, SendTest, SetActive, WebhookSettings};
+use hookledger_wire::views::WebhookView;
 use serde_json::{json, value::RawValue};
 
 pub const COLUMNS: &str = "id merchant=merchant_id url events active=is_actived failures=consecutive_failures \
@@ -25,8 +28,15 @@ const SHOWN_ONCE: &str = "Give the secret to the subscriber now: it is not shown
 pub enum Command {
     /// List webhooks, newest first
     List {
-        #[command(flatten)]
-        filter: Filter,
+        /// Only this merchant's
+        #[arg(long = "merchant", alias = "merchant-id")]
+        merchant_id: Option<String>,
+        /// Only those that are on, or with false those that are off
+        #[arg(long = "active", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+        is_actived: Option<bool>,
+        /// consecutive-failures, manual or legacy-secret-rotation-required
+        #[arg(long, value_name = "REASON")]
+        disabled_reason: Option<DisabledReason>,
         #[command(flatten)]
         extent: Extent,
     },
@@ -63,9 +73,25 @@ pub enum Command {
     #[command(alias = "deactivate")]
     Disable { id: WebhookId },
     /// Send one signed POST now, even when disabled. Exits with 1 if it fails
-    Test(Test),
+    Test {
+        id: WebhookId,
+        /// Default webhook.test
+        #[arg(long, value_name = "TYPE")]
+        event: Option<String>,
+        /// The payload, or @FILE
+        #[arg(long, value_name = "JSON", value_parser = input::json)]
+        data: Option<Box<RawValue>>,
+    },
     /// Replace the signing secret
-    RotateSecret(Rotate),
+    RotateSecret {
+        id: WebhookId,
+        /// How long the old secret signs too. Default 86400; 0 revokes it at once
+        #[arg(long, value_name = "N")]
+        grace_seconds: Option<u32>,
+        /// whsec_ and base64, or @FILE. Default: one is generated
+        #[arg(long, value_parser = input::text)]
+        secret: Option<String>,
+    },
     /// Create webhooks from a CSV or JSON file. Importing it again creates nothing new
     Import(Import),
     /// Replay a webhook's failed deliveries, and send the events that it missed
@@ -74,48 +100,14 @@ pub enum Command {
     Reactivate(Reactivate),
 }
 
-#[derive(clap::Args, Serialize)]
-pub struct Filter {
-    /// Only this merchant's
-    #[arg(long = "merchant", alias = "merchant-id")]
-    merchant_id: Option<String>,
-    /// Only those that are on, or with false those that are off
-    #[arg(long = "active", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
-    is_actived: Option<bool>,
-    /// consecutive-failures, manual or legacy-secret-rotation-required
-    #[arg(long, value_name = "REASON")]
-    disabled_reason: Option<DisabledReason>,
-}
-
-#[derive(clap::Args, Serialize)]
-pub struct Test {
-    #[serde(skip)]
-    id: WebhookId,
-    /// Default webhook.test
-    #[arg(long, value_name = "TYPE")]
-    event: Option<String>,
-    /// The payload, or @FILE
-    #[arg(long, value_name = "JSON", value_parser = input::json)]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    data: Option<Box<RawValue>>,
-}
-
-#[derive(clap::Args, Serialize)]
-pub struct Rotate {
-    #[serde(skip)]
-    id: WebhookId,
-    /// How long the old secret signs too. Default 86400; 0 revokes it at once
-    #[arg(long, value_name = "N")]
-    grace_seconds: Option<u32>,
-    /// whsec_ and base64, or @FILE. Default: one is generated
-    #[arg(long, value_parser = input::text)]
-    secret: Option<String>,
-}
-
 impl Command {
     pub async fn run(self, api: &Api, out: Output) -> Result<()> {
         match self {
-            Self::List { filter, extent } => out.list(&api.list("/webhook", &filter, &extent).await?, COLUMNS),
+            Self::List { merchant_id, is_actived, disabled_reason, extent } => {
+                let is_actived = is_actived.map(|active| if active { Flag::True } else { Flag::False });
+                let filter = WebhookFilter { merchant_id, is_actived, disabled_reason };
+                out.list::<WebhookView>(&api.list("/webhook", &filter, &extent).await?, COLUMNS)
+            }
             Self::Get { id } => show(out, &api.get(&format!("/webhook/{id}"), NO_QUERY).await?),
             Self::Create { merchant, secret, settings } => {
                 let body = WebhookSettings { merchant_id: merchant.map(Identifier), secret, ..settings.request()? };
@@ -133,15 +125,24 @@ impl Command {
                 Ok(())
             }
             Self::Disable { id } => show(out, &switch(api, id, false).await?),
-            Self::Test(test) => {
-                let result = api.post(&format!("/webhook/{}/test", test.id), &test).await?;
-                let shown = out.details(&result, "ok response_code latency_ms error_class cause");
-                ensure!(result.value["ok"] == true, "the test failed: {}", cell(&result.value["error_class"]));
+            Self::Test { id, event, data } => {
+                let reply = api.post(&format!("/webhook/{id}/test"), &SendTest { event, data }).await?;
+                let shown = out.details::<TestResult>(&reply, "ok response_code latency_ms error_class cause");
+                let result: TestResult = reply.view()?;
+                ensure!(result.ok, "the test failed: {}", cell(&json!(result.error_class)));
                 shown
             }
-            Self::RotateSecret(rotate) => {
-                let rotated = api.post(&format!("/webhook/{}/rotate-secret", rotate.id), &rotate).await?;
-                out.show(&rotated, |rotated| cell(&rotated["secret"])).inspect(|()| out.hint(SHOWN_ONCE))
+            Self::RotateSecret { id, grace_seconds, secret } => {
+                // Refused as the API would, because clap's error would repeat the secret.
+                let refused =
+                    |why| Failure::Refused(Problem::invalid("secret", format_args!("is not accepted: {why}")));
+                let request = RotateSecret {
+                    grace_seconds,
+                    secret: secret.map(|typed| typed.parse()).transpose().map_err(refused)?,
+                };
+                let reply = api.post(&format!("/webhook/{id}/rotate-secret"), &request).await?;
+                let NewSecret { secret } = reply.view()?;
+                out.show(&reply, |_| plain(&secret)).inspect(|()| out.hint(SHOWN_ONCE))
             }
             Self::Import(import) => import.run(api, out).await,
             Self::Recover(recover) => recover.run(api, out).await,
@@ -154,9 +155,9 @@ impl Command {
 fn show(out: Output, webhook: &Reply) -> Result<()> {
     let is_placed = |name: &&str| FIRST_FIELDS.split(' ').chain(LAST_FIELDS.split(' ')).any(|field| field == *name);
     let others: Vec<_> = SETTINGS.iter().map(|setting| setting.name).filter(|name| !is_placed(name)).collect();
-    out.details(webhook, &format!("{FIRST_FIELDS} {} {LAST_FIELDS}", others.join(" ")))
+    out.details::<WebhookView>(webhook, &format!("{FIRST_FIELDS} {} {LAST_FIELDS}", others.join(" ")))
 }
 
 async fn switch(api: &Api, id: WebhookId, active: bool) -> Result<Reply> {
-    api.patch(&format!("/webhook/{id}/active"), &json!({"is_actived": active})).await
+    api.patch(&format!("/webhook/{id}/active"), &SetActive { is_actived: active }).await
 }

@@ -141,7 +141,7 @@ impl Settings {
             honor_retry_after: self.honor_retry_after.map(Some),
             body: self.body.map(Some),
             rate_limit: self.rate_limit.map(Some),
-            filter: self.filter.filter(|pattern| !pattern.is_null()).map(Some),
+            filter: self.filter.map(Some),
             oauth2: self.oauth2.and_then(OAuth2::request).map(Some),
             legacy_signature: self.legacy_signature.and_then(LegacySignature::request).map(Some),
         })

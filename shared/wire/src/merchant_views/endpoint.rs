@@ -7,7 +7,7 @@ use hookledger_core::time::Time;
 use hookledger_core::webhook::controls::{BodyStyle, LegacySummary, OAuth2Summary};
 use hookledger_core::webhook::rate_limit::RateLimit;
 use hookledger_core::webhook::{DisabledReason, Webhook, endpoint};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
@@ -103,7 +103,7 @@ impl Endpoint {
     }
 }
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct TestResult {
     pub ok: bool,
     pub response_code: ResponseCode,
@@ -112,7 +112,7 @@ pub struct TestResult {
     pub cause: Option<Cause>,
 }
 
-#[derive(Clone, Serialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct NewSecret {
     /// Shown this once.
     pub secret: String,

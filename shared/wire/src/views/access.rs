@@ -3,7 +3,7 @@
 use hookledger_core::access::{ApiKey, Role};
 use hookledger_core::id::KeyId;
 use hookledger_core::time::Time;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -31,7 +31,7 @@ impl KeyView {
     }
 }
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct PortalLink {
     pub url: String,
     pub expires_at: Time,

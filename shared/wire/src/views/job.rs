@@ -3,11 +3,11 @@
 use hookledger_core::id::{JobId, WebhookId};
 use hookledger_core::job::{Job, JobKind, JobStatus, Results, StopReason};
 use hookledger_core::time::Time;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct JobView {
     pub id: JobId,
     pub kind: JobKind,
