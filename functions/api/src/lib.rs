@@ -1,4 +1,7 @@
 //! The API function: the HTTP API, the operator console and the merchant portal.
+//!
+//! It turns API Gateway's events into calls to the service, and the results into JSON or pages. The rules and the
+//! calls to AWS are in the service.
 
 mod extract;
 mod gateway;
@@ -23,6 +26,7 @@ pub const MAX_BODY_BYTES: usize = 6 * 1024 * 1024;
 
 type App = Arc<Service>;
 
+/// Every route of the API and the pages. Serve it through [`handle`], which limits the size of bodies.
 pub fn router(service: Arc<Service>) -> axum::Router {
     let no_route = format!("there is no such route; {BASE_PATH}/openapi.json lists them");
     axum::Router::new()

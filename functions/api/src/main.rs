@@ -1,3 +1,5 @@
+//! The API Lambda's entry point: builds the service once, then handles invocations.
+
 use lambda_runtime::{Error, Runtime, service_fn};
 
 #[global_allocator]

@@ -1,4 +1,6 @@
-//! The sender function: signs and POSTs deliveries.
+//! The sender function: signs and POSTs deliveries, and records the results.
+//!
+//! It only translates between Lambda's events and the service's `sending`.
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
 use hookledger_runtime::lambda;
@@ -6,6 +8,7 @@ use hookledger_service::Service;
 use lambda_runtime::{Error, LambdaEvent};
 use tracing::Instrument;
 
+/// Handles a batch of wake-ups, and names the messages that SQS should deliver again.
 pub async fn handle(service: &Service, event: LambdaEvent<SqsEvent>) -> Result<SqsBatchResponse, Error> {
     let messages = lambda::messages(event.payload);
     let redeliver = service

@@ -1,4 +1,6 @@
 //! The sweeper function: every minute it finishes what was left unfinished, and in between it runs jobs.
+//!
+//! It only translates between Lambda's events and the service's `sweeping` and `jobs`.
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
 use hookledger_runtime::lambda;
@@ -13,6 +15,7 @@ pub struct Trigger {
     records: Option<Vec<SqsMessage>>,
 }
 
+/// Sweeps if the schedule invoked it. Otherwise it runs a step of each job in the batch.
 pub async fn handle(service: &Service, event: LambdaEvent<Trigger>) -> Result<SqsBatchResponse, Error> {
     let (invocation, span) = (lambda::invocation(&event.context, service.now()), lambda::span(&event.context));
     let Some(records) = event.payload.records else {

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 /// The start of 2030.
 const SIMULATIONS_BEGIN_MS: u64 = 1_893_456_000_000;
 
+/// A clock that can be moved forward, so that nobody has to wait for a retry.
 pub struct MovableClock {
     /// Set in a simulation, where time passes as tokio says.
     simulated_from: Option<(Time, Instant)>,

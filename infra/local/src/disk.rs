@@ -6,11 +6,12 @@ use rusqlite::Connection;
 use serde::{Serialize, de::DeserializeOwned};
 use std::{fs, path::Path};
 
-/// Without a directory it keeps nothing.
+/// A small SQLite store of JSON values. Without a directory it keeps nothing.
 #[derive(Default)]
 pub struct Disk(Option<(Mutex<Connection>, fs::File)>);
 
 impl Disk {
+    /// Opens or creates the directory, and locks it against a second stack.
     pub fn open(directory: &Path) -> Result<Self> {
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
@@ -60,6 +61,7 @@ impl Disk {
         select.query_map([kind], |row| row.get::<_, String>(0))?.map(|json| Ok(serde_json::from_str(&json?)?)).collect()
     }
 
+    /// Stores the only value of a kind, in place of any earlier one.
     pub fn keep<T: Serialize>(&self, kind: &str, value: &T) -> Result<()> {
         self.apply(kind, [("", Some(value))])
     }

@@ -19,6 +19,7 @@ hookledger_core::named_enum! {
 /// Where functions run. The benchmarks run the real binaries, each in its own process.
 #[async_trait::async_trait]
 pub trait Runner: Send + Sync {
+    /// Runs one invocation. The event and the response are JSON.
     async fn invoke(&self, function: Function, event: Vec<u8>, context: Context) -> Result<Vec<u8>>;
 }
 
@@ -31,6 +32,7 @@ pub struct InProcess {
 }
 
 impl InProcess {
+    /// Calls `service` once for each function.
     pub fn new(service: impl Fn(Function) -> Service) -> Self {
         Self {
             api: hookledger_api::router(Arc::new(service(Function::Api))),

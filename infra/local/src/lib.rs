@@ -2,6 +2,9 @@
 //!
 //! The real handlers get real Lambda events, and call AWS through the real SDK clients. Those calls end in the
 //! [`cloud`], which builds its tables, queues and mappings from the embedded `template.yaml`.
+//!
+//! It listens only on loopback, writes only to its data directory, and never reads the user's AWS configuration. Its
+//! POSTs to subscribers are real, unless the stack is **simulated**. No Lambda links this crate.
 
 mod clock;
 pub mod cloud;

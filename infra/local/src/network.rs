@@ -22,6 +22,7 @@ pub enum Lost {
     Function,
 }
 
+/// What lies between the SDK clients and the cloud. A test's own can record, delay or lose calls.
 #[async_trait::async_trait]
 pub trait Network: Send + Sync {
     /// `caller` is `None` for the deployer.

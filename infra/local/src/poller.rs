@@ -14,7 +14,8 @@ use tokio::{sync::Semaphore, time::sleep};
 const RECEIVE_TIME: Duration = Duration::from_millis(4);
 const NOISY_RECEIVE_TIME: Duration = Duration::from_millis(20);
 
-/// Lambda adds concurrency gradually, and only while invocations are slow. Here, so many may be so young at once.
+/// Lambda adds concurrency gradually, and only while invocations are slow. To mimic that, at most this many running
+/// invocations may be younger than [`YOUTH`].
 const MAX_YOUNG: usize = 8;
 const YOUTH: Duration = Duration::from_millis(40);
 /// An invocation makes five calls to the tables, and each waits for up to two commits.
@@ -29,6 +30,7 @@ pub(crate) struct Mapping {
 }
 
 impl Mapping {
+    /// One for each SQS event of a function in the template.
     pub fn all(template: &Template) -> Result<Vec<Arc<Self>>> {
         let mut mappings = Vec::new();
         for function in Function::ALL {
@@ -47,6 +49,7 @@ impl Mapping {
         Ok(mappings)
     }
 
+    /// Feeds the function from its queue until the stack stops.
     pub async fn poll(self: Arc<Self>, stack: Arc<Stack>) -> Result<()> {
         let queue = stack.cloud.queues.get(&self.queue).context("a mapping names no queue")?;
         let (mut waited_for_more, young) = (0, Arc::new(Semaphore::new(MAX_YOUNG)));

@@ -29,6 +29,7 @@ const TICK: Duration = Duration::from_millis(50);
 const PATIENCE: Duration = Duration::from_secs(3);
 const ADMIN_NAME: &str = "admin";
 
+/// How to start a [`Stack`]. By default it takes a free port and keeps everything in memory.
 #[derive(Default)]
 pub struct Options {
     /// 0 takes any free port.
@@ -48,6 +49,7 @@ pub struct Options {
     pub simulated: Option<Arc<dyn Transport>>,
 }
 
+/// A running local stack: the four functions, the cloud that they call, and the listeners.
 pub struct Stack {
     pub url: String,
     pub admin_key: String,
@@ -66,6 +68,7 @@ pub struct Stack {
 }
 
 impl Stack {
+    /// Builds the template's resources, installs the admin key, and polls and listens until [`Self::stop`].
     pub async fn start(options: Options) -> Result<Arc<Self>> {
         let simulated = options.simulated.is_some();
         let listeners = if simulated { None } else { Some([listen(options.port)?, listen(0)?, listen(0)?]) };
@@ -173,6 +176,7 @@ impl Stack {
         Ok(())
     }
 
+    /// Where an SQS client publishes events to this stack.
     pub fn ingest_queue_url(&self) -> &str {
         &self.template.environment["INGEST_QUEUE_URL"]
     }
@@ -209,7 +213,8 @@ impl Stack {
         self.stopped.send_replace(true);
     }
 
-    /// `hops` is the length of the chain of invocations that led here.
+    /// Invokes a function with a JSON event, under Lambda's timeout and size limit. `hops` is the length of the chain
+    /// of invocations that led here.
     pub async fn invoke(&self, function: Function, event: Vec<u8>, hops: u8) -> Result<Vec<u8>> {
         let limit = Duration::from_secs(number(&self.template.function(function)["Timeout"])?);
         let mut context = lambda_runtime::Context::default();
@@ -236,6 +241,7 @@ impl Stack {
         Ok(answer)
     }
 
+    /// Invokes the sweeper as its schedule would, and waits for it to return.
     pub async fn sweep(&self) -> Result<()> {
         let _working = self.begin_work().await;
         let event = br#"{"source":"aws.events","detail-type":"Scheduled Event","detail":{}}"#;

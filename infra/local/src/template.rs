@@ -7,8 +7,11 @@ use serde_json::{Map, Value, json};
 use serde_saphyr::Tagged;
 use std::{collections::BTreeMap, sync::LazyLock};
 
+/// The local stack's name, which starts the name of each of its resources.
 pub const STACK: &str = "hookledger";
+/// The region in the local stack's ARNs.
 pub const REGION: &str = "us-east-1";
+/// The made-up account id in the local stack's ARNs and queue URLs.
 pub const ACCOUNT: &str = "000000000000";
 
 static SOURCE: LazyLock<Value> = LazyLock::new(|| {
@@ -39,10 +42,12 @@ impl Template {
         Ok(Self { resources, environment, outputs: scope.evaluate(&SOURCE["Outputs"])? })
     }
 
+    /// The function's `MemorySize`, or else the one in `Globals`.
     pub fn memory_mb(&self, function: Function) -> Result<u64> {
         number(self.function(function).get("MemorySize").unwrap_or(&SOURCE["Globals"]["Function"]["MemorySize"]))
     }
 
+    /// The function's own `Properties`, without those in `Globals`.
     pub fn function(&self, function: Function) -> &Value {
         &self.resources[&format!("{function}Function")]["Properties"]
     }
@@ -56,6 +61,7 @@ impl Template {
     }
 }
 
+/// The name that the local stack gives the resource with that logical id.
 pub fn physical_name(logical_id: &str) -> String {
     format!("{STACK}-{logical_id}")
 }
@@ -65,6 +71,7 @@ pub fn name_in(url_or_arn: &str) -> &str {
     url_or_arn.rsplit(['/', ':']).next().unwrap_or_default()
 }
 
+/// A string without its quotes, or any other value as JSON.
 pub fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 crate::named_enum! {
+    /// What an audit entry records. The `Retry` actions are about replays.
     pub enum Action {
         RetryRequested = "manual_retry.requested",
         RetryCompleted = "manual_retry.completed",
@@ -46,6 +47,7 @@ pub struct Forensics {
     pub evidence: Evidence,
 }
 
+/// One record of who did what. Fields that do not apply to its action have no value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct AuditEntry {
     pub id: AuditId,
@@ -77,6 +79,7 @@ pub struct AuditEntry {
 }
 
 impl AuditEntry {
+    /// An entry with a new id, which says only who did what and when.
     pub fn new(action: Action, actor: &Actor, now: Time) -> Self {
         Self {
             id: AuditId::new(now),
@@ -106,11 +109,13 @@ impl AuditEntry {
         }
     }
 
+    /// A new entry that names the webhook and its merchant.
     pub fn about_webhook(action: Action, actor: &Actor, webhook: &Webhook, now: Time) -> Self {
         let merchant_id = Some(webhook.merchant_id.clone());
         Self { merchant_id, webhook_id: Some(webhook.id), ..Self::new(action, actor, now) }
     }
 
+    /// Adds what changed, in words. They must hold no credential.
     pub fn with_detail(self, detail: impl Into<String>) -> Self {
         Self { detail: Some(detail.into()), ..self }
     }

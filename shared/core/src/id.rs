@@ -14,10 +14,12 @@ const TAIL: u128 = (1 << TAIL_BITS) - 1;
 pub struct Uid(u128);
 
 impl Uid {
+    /// Sorts before every other identifier.
     pub const MIN: Self = Self(0);
+    /// Sorts after every other identifier.
     pub const MAX: Self = Self(u128::MAX);
 
-    /// The one source of chance outside of cryptography, so that a simulation can repeat itself.
+    /// A random identifier. All randomness outside cryptography comes from here, so that a simulation can be repeated.
     pub fn random() -> Self {
         #[cfg(feature = "seeded-ids")]
         if let Some(seeded) = seeded::next() {
@@ -26,6 +28,7 @@ impl Uid {
         Self(rand::random())
     }
 
+    /// Derives an identifier from `parts`. The same parts always give the same one.
     pub fn hash(parts: &[&[u8]]) -> Self {
         Self(u128::from_be_bytes(*digest::of_parts(parts).first_chunk().expect("a digest has 32 bytes")))
     }
@@ -35,22 +38,27 @@ impl Uid {
         Self(u128::from(time.millis()) << TAIL_BITS | self.0 & TAIL)
     }
 
+    /// The lowest identifier of that millisecond, to start a range with.
     pub fn first_at(time: Time) -> Self {
         Self(0).at(time)
     }
 
+    /// The highest identifier of that millisecond, to end a range with.
     pub fn last_at(time: Time) -> Self {
         Self::MAX.at(time)
     }
 
+    /// The time that it sorts at. This means nothing for a plain hash or random value, before [`Self::at`].
     pub fn time(self) -> Time {
         Time::from_millis((self.0 >> TAIL_BITS) as u64)
     }
 
+    /// The identifier just below this one. It stops at [`Self::MIN`].
     pub fn previous(self) -> Self {
         Self(self.0.saturating_sub(1))
     }
 
+    /// The identifier just above this one. It stops at [`Self::MAX`].
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))
     }
@@ -60,15 +68,18 @@ impl Uid {
         (self.0 as u32 % u32::from(count.max(1))) as u8
     }
 
+    /// Its 128 bits as an integer.
     pub fn number(self) -> u128 {
         self.0
     }
 
+    /// Its 128 bits, most significant first.
     pub fn bytes(self) -> [u8; 16] {
         self.0.to_be_bytes()
     }
 }
 
+/// Repeatable identifiers, for simulations.
 #[cfg(feature = "seeded-ids")]
 pub mod seeded {
     use rand::{RngExt, SeedableRng, rngs::StdRng};
@@ -114,6 +125,7 @@ macro_rules! prefixed {
         pub struct $name(pub Uid);
 
         impl $name {
+            /// A new random id that sorts at `now`.
             pub fn new(now: Time) -> Self {
                 Self(Uid::random().at(now))
             }
@@ -144,11 +156,16 @@ macro_rules! prefixed {
 prefixed! {
     /// Derived from the event and the webhook, so that routing twice finds the same delivery.
     DeliveryId "dlv_" as "DispatchId";
+    /// Names a webhook, and sorts by the time of its creation.
     WebhookId "wh_";
+    /// Names an approval of one replay beyond the daily cap.
     ApprovalId "apr_";
+    /// Names an audit entry, and sorts by the entry's time.
     AuditId "aud_";
+    /// Names a job.
     JobId "job_";
     /// A hash of the key itself, so that one read authenticates.
     KeyId "key_";
+    /// Names a queue message that ingest rejected.
     RejectedId "rej_";
 }

@@ -51,6 +51,7 @@ pub fn punctuation(json: &str) -> impl Iterator<Item = u8> {
     })
 }
 
+/// Drops the byte order mark that some editors put at the start of a file.
 pub fn without_bom(text: &str) -> &str {
     text.trim_start_matches('\u{feff}')
 }

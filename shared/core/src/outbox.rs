@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+/// The entries that have yet to be carried out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Outbox<T>(Vec<T>);
@@ -16,15 +17,17 @@ impl<T> Default for Outbox<T> {
 }
 
 impl<T: PartialEq> Outbox<T> {
+    /// Adds an entry, to be stored in the same write as the change that caused it.
     pub fn push(&mut self, entry: T) {
         self.0.push(entry);
     }
 
-    /// Oldest first.
+    /// What is still to be done, oldest first.
     pub fn entries(&self) -> &[T] {
         &self.0
     }
 
+    /// Whether nothing is left to flush.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

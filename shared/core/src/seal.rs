@@ -6,6 +6,7 @@ use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 use serde::{Serialize, de::DeserializeOwned};
 
+/// The key that seals credentials, sessions and portal links.
 #[derive(Clone)]
 pub struct DataKey(XChaCha20Poly1305);
 
@@ -24,6 +25,7 @@ impl DataKey {
             .encode([&nonce[..], &sealed.expect("the message is far below the cipher's limit")].concat())
     }
 
+    /// Decrypts what [`Self::seal`] made. `None` if the key or the purpose differs, or the text is damaged or no `T`.
     pub fn open<T: DeserializeOwned>(&self, purpose: &str, sealed: &str) -> Option<T> {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(sealed).ok()?;
         let (nonce, msg) = bytes.split_first_chunk::<24>()?;

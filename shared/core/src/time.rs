@@ -7,9 +7,13 @@ use std::str::FromStr;
 use std::time::Duration;
 use utoipa::openapi::{KnownFormat, SchemaFormat};
 
+/// One second, for arithmetic such as `now + 5 * SECOND`.
 pub const SECOND: Duration = Duration::from_secs(1);
+/// Sixty seconds.
 pub const MINUTE: Duration = Duration::from_secs(60);
+/// Sixty minutes.
 pub const HOUR: Duration = Duration::from_secs(3600);
+/// Twenty-four hours.
 pub const DAY: Duration = Duration::from_secs(86_400);
 
 /// Milliseconds since 1970, written as RFC 3339 in UTC.
@@ -20,27 +24,32 @@ impl Time {
     /// The start of the year 9999. Arithmetic saturates here, so that every value can be written.
     pub const MAX: Self = Self(253_370_764_800_000);
 
+    /// From milliseconds since 1970, capped at [`Self::MAX`].
     pub fn from_millis(millis: u64) -> Self {
         Self(millis).min(Self::MAX)
     }
 
+    /// Milliseconds since 1970.
     pub fn millis(self) -> u64 {
         self.0
     }
 
+    /// Whole seconds since 1970, rounded down.
     pub fn seconds(self) -> u64 {
         self.0 / 1000
     }
 
-    /// Zero when `earlier` is in fact later.
+    /// The time that has passed since `earlier`. Zero when `earlier` is in fact later.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
     }
 
+    /// Rounds down to a multiple of `unit`, which must be at least a millisecond.
     pub fn floor(self, unit: Duration) -> Self {
         Self(self.0 - self.0 % unit.as_millis() as u64)
     }
 
+    /// Rounds up to a multiple of `unit`, which must be at least a millisecond.
     pub fn ceil(self, unit: Duration) -> Self {
         Self::from_millis(self.0.next_multiple_of(unit.as_millis() as u64))
     }

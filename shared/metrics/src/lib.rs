@@ -1,9 +1,11 @@
-//! Counters for CloudWatch. The log layer writes them as embedded metrics.
+//! Counters for CloudWatch, which the alarms watch.
+//!
+//! This crate only emits log events. The runtime's log layer writes them out as embedded metrics.
 
 /// The target of the log events that carry counters.
 pub const TARGET: &str = "hookledger::metrics";
 
-/// Counts of zero are left out.
+/// Adds to each named counter. Counts of zero are left out.
 pub fn count(counters: &[(&str, u64)]) {
     let counters: std::collections::BTreeMap<_, _> = counters.iter().copied().filter(|(_, count)| *count > 0).collect();
     if !counters.is_empty() {

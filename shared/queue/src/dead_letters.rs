@@ -4,10 +4,11 @@ use crate::{Queue, QueueError, Queues, Received, Result};
 use aws_sdk_sqs::types::{DeleteMessageBatchRequestEntry, MessageSystemAttributeName};
 use hookledger_core::time::Time;
 
+/// The handle with which a received dead letter is deleted.
 pub struct Receipt(String);
 
 impl Queues {
-    /// Up to ten. They come back unless they are deleted.
+    /// Receives up to ten dead letters, with their receipts. They come back unless they are deleted.
     pub async fn receive_dead(&self, queue: Queue) -> Result<(Vec<Received>, Vec<Receipt>)> {
         use MessageSystemAttributeName::SentTimestamp;
         // A short poll asks only some of SQS's servers, and can miss a lone message.
@@ -23,7 +24,7 @@ impl Queues {
         Ok(output.messages.into_iter().flatten().filter_map(letter).collect())
     }
 
-    /// A letter whose deletion fails is simply handled again.
+    /// Deletes up to ten dead letters. One whose deletion fails is simply handled again.
     pub async fn delete_dead(&self, queue: Queue, letters: Vec<Receipt>) -> Result<()> {
         if letters.is_empty() {
             return Ok(());

@@ -1,7 +1,10 @@
 //! Wake-ups and notices, through SQS, EventBridge Scheduler and SNS.
 //!
 //! A **wake-up** names a delivery or a job and its generation, and carries nothing else. The store is the truth,
-//! so a stale, early or repeated one is harmless.
+//! so a stale, early or repeated one is harmless. Its **hops** count the invocations in a row that led to it, so
+//! that a chain ends before Lambda takes it for a loop.
+//!
+//! This crate calls only those three services. It never reads the store.
 
 mod dead_letters;
 mod packer;
@@ -17,6 +20,7 @@ use aws_types::SdkConfig;
 use hookledger_core::time::Time;
 use std::{sync::OnceLock, time::Duration};
 
+/// A call to SQS, Scheduler or SNS failed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{service} failed: {cause}")]
 pub struct QueueError {
@@ -31,6 +35,7 @@ impl QueueError {
     }
 }
 
+/// The result of a call to SQS, Scheduler or SNS.
 pub type Result<T> = std::result::Result<T, QueueError>;
 
 /// A message as SQS hands it over.
@@ -43,6 +48,7 @@ pub struct Received {
     pub again: bool,
 }
 
+/// One of the stack's SQS queues.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Queue {
     Ingest,
@@ -52,6 +58,7 @@ pub enum Queue {
     WakeDeadLetters,
 }
 
+/// Where the stack's queues, schedule group and alerts topic are.
 #[derive(Clone, Debug)]
 pub struct QueueSettings {
     pub ingest_url: String,
@@ -68,6 +75,7 @@ pub struct QueueSettings {
     pub max_delay: Duration,
 }
 
+/// The client for the stack's queues, schedules and alerts topic.
 pub struct Queues {
     config: SdkConfig,
     settings: QueueSettings,
@@ -84,6 +92,7 @@ pub struct Depth {
 }
 
 impl Queues {
+    /// Builds the client. It makes no call.
     pub fn new(config: &SdkConfig, settings: QueueSettings) -> Self {
         Self { config: config.clone(), settings, sqs: aws_sdk_sqs::Client::new(config), scheduler: OnceLock::new() }
     }
@@ -98,6 +107,7 @@ impl Queues {
         }
     }
 
+    /// SQS's estimate of the queue's size. Delayed messages are not counted.
     pub async fn depth(&self, queue: Queue) -> Result<Depth> {
         use QueueAttributeName::{
             ApproximateNumberOfMessages as Waiting, ApproximateNumberOfMessagesNotVisible as Hidden,

@@ -20,9 +20,10 @@ const MAX_SQS_DELAY: Duration = Duration::from_secs(900);
 const MIN_SCHEDULE_LEAD: Duration = Duration::from_secs(10);
 const SCHEDULER_LATENESS: Duration = Duration::from_secs(59);
 const PARALLEL_SCHEDULES: usize = 16;
-/// Lambda drops a chain of about 16 invocations through SQS. The rest is room for an announcement.
+/// The longest chain of invocations through SQS. Lambda drops one of about 16, so this leaves room for an announcement.
 pub const MAX_HOPS: u8 = 12;
 
+/// What a wake-up is for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
@@ -36,6 +37,7 @@ pub enum Subject {
     Job(JobId),
 }
 
+/// A wake-up: it tells the sender to look at a delivery, or the sweeper to run a job's next step.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Wake {
     pub subject: Subject,
@@ -63,11 +65,12 @@ enum Precision {
     NeverEarly,
     /// A rate limit's slot, which is wasted when it comes late.
     Punctual,
-    /// A wake-up came early. Its schedule's name is spent, so SQS covers the rest.
+    /// What is left of a wait after a wake-up came early. Its schedule's name is already used, so SQS is preferred.
     Remainder,
 }
 
 impl Wake {
+    /// Wakes the delivery's current generation at `at`.
     pub fn delivery(delivery: &Delivery, at: Time) -> Self {
         let subject = Subject::Delivery { id: delivery.id, webhook: delivery.webhook, event: delivery.event.key() };
         let precision = if delivery.slot.is_some() { Precision::Punctual } else { Precision::NeverEarly };
@@ -83,10 +86,12 @@ impl Wake {
         }
     }
 
+    /// Wakes a new delivery at once. Since its payload's size is known, it can share a message with others.
     pub fn first_send(delivery: &Delivery, payload_bytes: usize, now: Time) -> Self {
         Self { payload_bytes: Some(payload_bytes), ..Self::delivery(delivery, now) }
     }
 
+    /// Wakes the job for its next step at `at`.
     pub fn job(job: &Job, at: Time) -> Self {
         let (subject, precision) = (Subject::Job(job.id), Precision::Remainder);
         Self {
@@ -106,6 +111,7 @@ impl Wake {
         Self { precision: Precision::Remainder, ..self }
     }
 
+    /// The delivery that it wakes, or `None` if it is for a job.
     pub fn delivery_id(&self) -> Option<DeliveryId> {
         match self.subject {
             Subject::Delivery { id, .. } => Some(id),
@@ -113,7 +119,7 @@ impl Wake {
         }
     }
 
-    /// A message has one on each line.
+    /// The wake-ups in a message's body, one on each line. A line that is not one is skipped.
     pub fn all_in(body: &str) -> impl Iterator<Item = Self> {
         body.lines().filter_map(|line| serde_json::from_str(line).ok())
     }
@@ -136,7 +142,8 @@ impl Wake {
 }
 
 impl Queues {
-    /// `hops` is the length of the chain of invocations that the caller is part of.
+    /// Sends or schedules each wake-up, and returns a result for each, in order. `hops` is the length of the chain of
+    /// invocations that the caller is part of.
     pub async fn wake(&self, wakes: &[Wake], hops: u8, now: Time) -> Vec<Result<()>> {
         if wakes.is_empty() {
             return Vec::new();
@@ -175,7 +182,7 @@ impl Queues {
         results
     }
 
-    /// Fails unless every wake-up was sent.
+    /// Has Scheduler send the wake-up at `time`. A schedule that already exists counts as a success.
     fn schedule(&self, delivery: DeliveryId, wake: Wake, time: Time) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
             let settings = &self.settings;

@@ -23,6 +23,7 @@ use std::time::Duration;
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(4);
 const MAX_IDLE: Duration = Duration::from_secs(20);
 
+/// The retries, timeouts and other SDK settings that Lambda and the local stack share.
 pub fn config(region: String, credentials: Credentials, client: SharedHttpClient) -> Builder {
     SdkConfig::builder()
         .behavior_version(BehaviorVersion::latest())
@@ -61,6 +62,7 @@ pub fn http_client(tls: &rustls::ClientConfig) -> SharedHttpClient {
     client_of(Pool(Client::builder(TokioExecutor::new()).pool_idle_timeout(MAX_IDLE).build(https)))
 }
 
+/// An SDK HTTP client that sends every request through `connector`.
 pub fn client_of(connector: impl HttpConnector + 'static) -> SharedHttpClient {
     let connector = SharedHttpConnector::new(connector);
     http_client_fn(move |_, _| connector.clone())

@@ -6,6 +6,7 @@ use hookledger_service::{Clock, Invocation, Received, Redeliver, SystemClock};
 use lambda_runtime::Context;
 use tokio::time::Instant;
 
+/// The invocation's ids and deadline. `now` must come from the clock that the context's deadline was set by.
 pub fn invocation(context: &Context, now: Time) -> Invocation {
     let left = Time::from_millis(context.deadline).since(now);
     Invocation {
@@ -20,6 +21,7 @@ pub fn span(context: &Context) -> tracing::Span {
     tracing::info_span!("invocation", request_id = context.request_id)
 }
 
+/// The batch's messages, in order. One whose receive count is missing counts as received before.
 pub fn messages(event: SqsEvent) -> Vec<Received> {
     let messages = event.records.into_iter().map(|record| {
         let number = |name: &str| record.attributes.get(name).and_then(|value| value.parse::<u64>().ok());
@@ -33,6 +35,7 @@ pub fn messages(event: SqsEvent) -> Vec<Received> {
     messages.collect()
 }
 
+/// Tells Lambda which messages to leave on the queue. It deletes the others.
 pub fn batch_response(redeliver: Redeliver) -> SqsBatchResponse {
     let mut response = SqsBatchResponse::default();
     response.set_failures(redeliver.message_ids);

@@ -1,4 +1,7 @@
 //! From a Lambda environment to a service: settings, AWS clients, the data key and logs.
+//!
+//! It reads the environment, calls Secrets Manager and writes to standard output. It holds no rules.
+//! [`Settings`] say which deployment this is, and the [`Wiring`] is what the local stack replaces.
 
 pub mod aws;
 pub mod lambda;
@@ -37,6 +40,7 @@ impl Wiring {
     }
 }
 
+/// Assembles a service, without any call to AWS. The data key is fetched when it is first needed.
 pub fn service(settings: Settings, wiring: Wiring) -> Service {
     let Wiring { sdk, clock, transport } = wiring;
     Service::new(Dependencies {

@@ -14,14 +14,17 @@ pub fn install(layer: impl Layer<Registry> + Send + Sync) {
     let _already_set = tracing::subscriber::set_global_default(Registry::default().with(layer).with(ours));
 }
 
+/// Writes the line to standard output, which Lambda sends to CloudWatch. A failed write is ignored.
 pub fn to_stdout(line: &Line) {
     let _closed = std::io::stdout().lock().write_all(&line.to_json());
 }
 
+/// The fields of one log event.
 #[derive(Clone, Default)]
 pub struct Line(pub Map<String, Value>);
 
 impl Line {
+    /// The line as a JSON object, with a newline after it.
     pub fn to_json(&self) -> Vec<u8> {
         let mut json = serde_json::to_vec(&self.0).unwrap_or_default();
         json.push(b'\n');
@@ -43,12 +46,14 @@ impl Visit for Line {
     }
 }
 
+/// A tracing layer that turns each event, with its span's fields, into a [`Line`].
 pub struct JsonLines<W> {
     stack: String,
     write: W,
 }
 
 impl<W: Fn(&Line)> JsonLines<W> {
+    /// `stack` is the dimension of the metrics, and `write` gets each line.
     pub fn new(stack: &str, write: W) -> Self {
         Self { stack: stack.to_owned(), write }
     }

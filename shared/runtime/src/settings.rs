@@ -7,6 +7,7 @@ use hookledger_core::webhook::address::{AddressPolicy, Networks};
 use hookledger_queue::QueueSettings;
 use std::time::Duration;
 
+/// A deployment's resources and options, which are the same for all four functions.
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub stack: String,
@@ -21,6 +22,7 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Reads and checks the variables. An error names the one that is missing or wrong.
     pub fn read(environment: Environment) -> Result<Self> {
         let text = |name: &str| environment(name).with_context(|| format!("{name} is not set"));
         let number =

@@ -18,7 +18,8 @@ fn partition(shard: u8) -> Partition {
 }
 
 impl Store {
-    /// The condition keeps a call that the SDK retries from adding twice, unless another came between.
+    /// Adds to the counters of the hour that `now` is in. A call that the SDK retries is not added twice, unless
+    /// another call wrote the same item in between.
     pub fn add_counters<'a>(
         &'a self,
         counters: &'a AttemptCounters,

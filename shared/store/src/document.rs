@@ -24,6 +24,7 @@ pub(crate) enum Table {
     Audit,
 }
 
+/// Where one item is: its table, partition key and sort key. Ids and event keys convert into one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
     pub(crate) table: Table,
@@ -40,43 +41,52 @@ impl Key {
         Self::ledger(partition, "-")
     }
 
+    /// The key of a merchant's list of webhooks.
     pub fn merchant(id: &str) -> Self {
         Self::alone(format_args!("merchant#{}", Uid::hash(&[id.as_bytes()])))
     }
 
-    /// Names that differ only in case would be confused in the audit.
+    /// The key that reserves an API key's name. It ignores case, since `Ann` and `ann` would be confused in the audit.
     pub fn key_name(name: &str) -> Self {
         Self::alone(format_args!("name#{}", Uid::hash(&[name.to_lowercase().as_bytes()])))
     }
 
+    /// The key of the record that a session was signed out.
     pub fn ended_session(id: Uid) -> Self {
         Self::alone(format_args!("ended#{id}"))
     }
 
+    /// The key of a form's receipt.
     pub fn receipt(form: Uid) -> Self {
         Self::alone(format_args!("form#{form}"))
     }
 
+    /// The key of the lock that a form holds on what it is changing.
     pub fn subject_lock(subject: Uid) -> Self {
         Self::alone(format_args!("lock#{subject}"))
     }
 
+    /// The key of one shard of the webhook counts.
     pub fn counts(shard: u8) -> Self {
         Self::alone(format_args!("census#{shard}"))
     }
 
+    /// The key of a webhook's rate limiter.
     pub fn limiter(webhook: WebhookId) -> Self {
         Self::alone(format_args!("limiter#{webhook}"))
     }
 
+    /// The key of what a merchant has used of its allowance.
     pub fn allowance(merchant_id: &str) -> Self {
         Self::alone(format_args!("allowance#{}", Uid::hash(&[merchant_id.as_bytes()])))
     }
 
+    /// The key of a page that a job has worked through.
     pub fn job_page(job: JobId, number: u32) -> Self {
         Self::ledger(format_args!("pages#{job}"), number)
     }
 
+    /// The key of one piece of a rejected message's body.
     pub fn rejected_part(of: RejectedId, index: usize) -> Self {
         Self::ledger(of, index)
     }
@@ -86,6 +96,7 @@ impl Key {
         self.partition.parse().ok()
     }
 
+    /// Whether it is an event's key. Those hold a hash, so [`Self::id`] cannot tell.
     pub fn is_event(&self) -> bool {
         self.partition.starts_with("e#")
     }
@@ -131,6 +142,7 @@ impl<T> Deref for Stored<T> {
     }
 }
 
+/// Which index partitions list a document, and when it expires.
 #[derive(Default)]
 pub struct Placement {
     /// Each partition that lists it, with its position there.
@@ -149,9 +161,12 @@ impl Placement {
     }
 }
 
+/// A value that is stored as one item.
 pub trait Document: Clone + Serialize + DeserializeOwned + Send + Sync {
+    /// Where it is stored. This must never change.
     fn key(&self) -> Key;
 
+    /// Where it is listed and when it expires, given its present state. By default, nowhere and never.
     fn placement(&self) -> Placement {
         Placement::default()
     }

@@ -73,6 +73,7 @@ impl Item {
         StoreError::Unreadable(format!("{}: {why}", self.text("pk")))
     }
 
+    /// Decodes its document. One that is damaged, or in an unknown format, is an error and raises the alarm.
     pub fn open<T: Document>(&self) -> Result<Stored<T>> {
         if !matches!(self.0.get("v"), Some(AttributeValue::N(format)) if format == FORMAT_VERSION) {
             return Err(self.unreadable("its format version is not known to this release"));
@@ -86,6 +87,7 @@ impl Item {
         Ok(Stored { value: value.map_err(|error| self.unreadable(damaged(error)))?, version: self.text("s").into() })
     }
 
+    /// The payload stored beside the document. The item must come from a read with payloads, such as `Store::read`.
     pub fn payload(&self) -> Result<String> {
         let bytes = self.0.get("p").and_then(|value| decompress(value.as_b().ok()?.as_ref()));
         bytes.and_then(|bytes| String::from_utf8(bytes).ok()).ok_or_else(|| self.unreadable("its payload is damaged"))
@@ -97,10 +99,12 @@ impl Item {
 pub struct Found(pub(crate) HashMap<Key, Item>);
 
 impl Found {
+    /// The item, not yet decoded, or `None` if there is none with that key.
     pub fn item(&self, key: impl Into<Key>) -> Option<&Item> {
         self.0.get(&key.into())
     }
 
+    /// The document, `None` if there is none with that key, or an error if it cannot be read.
     pub fn open<T: Document>(&self, key: impl Into<Key>) -> Result<Option<Stored<T>>> {
         self.item(key).map(Item::open).transpose()
     }

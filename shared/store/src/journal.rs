@@ -1,6 +1,6 @@
 //! The list of all deliveries, across webhooks.
 //!
-//! An index would cost every delivery another write unit. A journal entry names a whole batch of deliveries for one.
+//! An index would cost a write unit for every delivery. A journal entry names a whole batch for one write unit.
 
 use crate::document::{Document, Key, Placement, Table};
 use crate::page::{Entry, Page, Window};
@@ -28,8 +28,8 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Write these no later than the deliveries. An entry without its delivery is passed over, and a repeated one is
-    /// merged.
+    /// The journal entries that list these deliveries. Write them no later than the deliveries: a list skips an id that
+    /// has no delivery, and shows a repeated one once.
     pub fn of<'a>(deliveries: impl IntoIterator<Item = &'a Delivery>) -> Vec<Self> {
         let mut deliveries: Vec<_> = deliveries.into_iter().collect();
         deliveries.sort_by_key(|delivery| Reverse(delivery.id));

@@ -2,7 +2,10 @@
 //!
 //! - A **document** is one value of the core, kept as JSON in one item.
 //! - Its **version** changes with every write. Replacing a document is conditional on the version that was read.
-//! - A **partition** is one partition of an index, sorted by identifier and so by time.
+//! - A **partition** is a list of documents that one query can read, sorted by identifier and so by time.
+//! - A **shard** is one of several partitions that share a list, so that no single key limits the write rate.
+//!
+//! This crate calls only DynamoDB. The rules for changing a document are in the core.
 
 mod counters;
 mod document;
@@ -25,6 +28,7 @@ use document::Table;
 use hookledger_core::id::Uid;
 use std::time::Duration;
 
+/// Why a read or a write failed. A write whose condition does not hold is no error: see [`Written`].
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("DynamoDB is throttling: {0}")]
@@ -52,8 +56,10 @@ impl StoreError {
     }
 }
 
+/// The result of a call to the store.
 pub type Result<T> = std::result::Result<T, StoreError>;
 
+/// The client for the ledger and audit tables.
 pub struct Store {
     client: aws_sdk_dynamodb::Client,
     ledger_table: String,
@@ -61,6 +67,7 @@ pub struct Store {
 }
 
 impl Store {
+    /// Builds the client for the tables with these names. It makes no call.
     pub fn new(config: &aws_types::SdkConfig, ledger_table: String, audit_table: String) -> Self {
         Self { client: aws_sdk_dynamodb::Client::new(config), ledger_table, audit_table }
     }

@@ -20,16 +20,20 @@ pub struct Window {
 }
 
 impl Window {
+    /// The whole list, newest first.
     pub const ALL: Self = Self::between(Uid::MIN, Uid::MAX);
 
+    /// The positions from `first`, the lowest, to `last`, read newest first.
     pub const fn between(first: Uid, last: Uid) -> Self {
         Self { first, last, newest_first: true }
     }
 
+    /// Everything from `from` to `to`, both included, read newest first.
     pub fn during(from: Time, to: Time) -> Self {
         Self::between(Uid::first_at(from), Uid::last_at(to))
     }
 
+    /// The same stretch, read from its oldest entry.
     pub fn oldest_first(self) -> Self {
         Self { newest_first: false, ..self }
     }
@@ -43,17 +47,20 @@ impl Window {
         }
     }
 
+    /// Whether that position lies in the stretch.
     pub fn contains(self, order: Uid) -> bool {
         (self.first..=self.last).contains(&order)
     }
 }
 
+/// A document's position in a list, and the key to read it by.
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub order: Uid,
     pub key: Key,
 }
 
+/// One page of a list. It holds only keys, and an index can lag, so check each document after reading it.
 #[derive(Debug, Default)]
 pub struct Page {
     pub entries: Vec<Entry>,
@@ -69,13 +76,15 @@ impl Page {
         Self { cursor: entries.last().filter(|_| more).map(|entry| entry.order), entries }
     }
 
+    /// The keys of its entries, in order.
     pub fn keys(&self) -> Vec<Key> {
         self.entries.iter().map(|entry| entry.key.clone()).collect()
     }
 }
 
 impl Store {
-    /// Takes a fair share from each partition, then goes back only to those that could hold more of the page.
+    /// Reads one page of up to `limit` entries from the partitions, merged in order. It takes a fair share from each,
+    /// then goes back only to those that could hold more of the page.
     pub async fn page(&self, partitions: &[Partition], window: Window, limit: usize) -> Result<Page> {
         let wanted = limit + 1;
         let share = wanted.min(2 * wanted / partitions.len().max(1) + 2);
@@ -93,7 +102,7 @@ impl Store {
         });
         entries.extend(self.query_each(unfinished.collect(), wanted - share).await?.concat());
         entries.sort_by_key(|entry| rank(entry.order));
-        // A document that is moving between partitions can show on both.
+        // A document that is moving between partitions can show in both.
         entries.dedup_by_key(|entry| entry.order);
         Ok(Page::cut(entries, limit))
     }

@@ -38,6 +38,7 @@ impl Index {
     }
 }
 
+/// A list that one query can read: the items that share a partition key, in an index or in a table.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Partition {
     pub(crate) table: Table,
@@ -65,6 +66,7 @@ impl Partition {
         (0..shards).map(move |shard| partition(webhook, shard))
     }
 
+    /// All of a webhook's deliveries in that shard. Markers of missed events are not among them.
     pub fn deliveries(webhook: WebhookId, shard: u8) -> Self {
         Self::ledger(Index::Listed, format!("{webhook}#{shard}"))
     }
@@ -74,6 +76,7 @@ impl Partition {
         Self::ledger(Index::Attention, format!("{webhook}#failing#{shard}"))
     }
 
+    /// The markers of the events that a webhook missed.
     pub fn missed(webhook: WebhookId, shard: u8) -> Self {
         Self::ledger(Index::Attention, format!("{webhook}#missed#{shard}"))
     }
@@ -93,6 +96,7 @@ impl Partition {
         Self::ledger(Index::Trouble, format!("{status}#{shard}"))
     }
 
+    /// Every merchant's webhooks, except the deleted ones.
     pub fn webhooks(shard: u8) -> Self {
         Self::ledger(Index::Listed, format!("webhooks#{shard}"))
     }
@@ -102,18 +106,22 @@ impl Partition {
         Self::ledger(Index::Listed, format!("deleted#{}", Uid::hash(&[merchant_id.as_bytes()])))
     }
 
+    /// The webhooks that are disabled for that reason.
     pub fn disabled(reason: DisabledReason) -> Self {
         Self::ledger(Index::Trouble, format!("disabled#{reason}"))
     }
 
+    /// All API keys, by the time of their creation.
     pub fn keys() -> Self {
         Self::ledger(Index::Listed, "keys".into())
     }
 
+    /// All jobs, running or ended.
     pub fn jobs() -> Self {
         Self::ledger(Index::Listed, "jobs".into())
     }
 
+    /// The queue messages that ingest rejected.
     pub fn rejected(shard: u8) -> Self {
         Self::ledger(Index::Listed, format!("rejected#{shard}"))
     }
@@ -123,11 +131,12 @@ impl Partition {
         Self::ledger(Index::Due, format!("rows#{shard}"))
     }
 
-    /// Jobs and webhooks have their own, so that a backlog of deliveries cannot starve them.
+    /// The jobs and webhooks that the sweeper watches, kept apart so that no backlog of deliveries delays them.
     pub fn due_tasks() -> Self {
         Self::ledger(Index::Due, "chores".into())
     }
 
+    /// Every shard of the search entries for one session or request id.
     pub fn search_entries(term: Uid) -> Vec<Self> {
         (0..SEARCH_SHARDS).map(|shard| Self::search_entry(term, shard)).collect()
     }
@@ -136,14 +145,17 @@ impl Partition {
         Self::of(Table::Ledger, None, format!("mention#{term}#{shard}"))
     }
 
+    /// All audit entries in that shard.
     pub fn audit(shard: u8) -> Self {
         Self::of(Table::Audit, Some(Index::Listed), format!("all#{shard}"))
     }
 
+    /// The audit entries about a webhook or its deliveries. Read every shard, with [`Self::all`].
     pub fn audit_of_webhook(webhook: WebhookId, shard: u8) -> Self {
         Self::of(Table::Audit, Some(Index::Attention), format!("{webhook}#{shard}"))
     }
 
+    /// The audit entries about one delivery.
     pub fn audit_of_delivery(delivery: DeliveryId) -> Self {
         Self::of(Table::Audit, None, delivery.to_string())
     }

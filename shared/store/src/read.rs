@@ -13,7 +13,7 @@ const PARALLEL_CALLS: usize = 16;
 const MAX_PARTIAL_ANSWERS: u32 = 6;
 
 impl Store {
-    /// Fails if the item cannot be read.
+    /// The document, or `None` if there is none with that key. Fails if the item cannot be read.
     pub async fn get<T: Document>(&self, key: impl Into<Key>) -> Result<Option<Stored<T>>> {
         let key = key.into();
         self.documents(std::slice::from_ref(&key)).await?.open(key)

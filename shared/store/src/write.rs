@@ -13,6 +13,7 @@ const MAX_STATEMENTS: usize = 25;
 const PARALLEL_BATCHES: usize = 8;
 const TRIES: u32 = 4;
 
+/// One conditional change to one item, ready for the store to apply.
 pub struct Write {
     key: Key,
     version: String,
@@ -25,13 +26,14 @@ enum Change {
     Delete { seen: String },
 }
 
-/// Why a counter must be made.
+/// Why [`Store::update_counter`] has no counter to start from.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Absence {
     NeverMade,
     Unreadable,
 }
 
+/// Whether a conditional write was applied.
 pub enum Written {
     Done,
     /// The condition failed. Holds what is there instead.
@@ -85,10 +87,12 @@ impl Write {
         write
     }
 
+    /// Replaces `old` if there is one, and otherwise inserts.
     pub fn save<T: Document>(old: Option<&Stored<T>>, new: &T) -> Self {
         old.map_or_else(|| Self::insert(new), |old| Self::replace(old, new))
     }
 
+    /// Deletes the document if nobody has written it since `old` was read.
     pub fn delete(old: &Stored<impl Document>) -> Self {
         Self { key: old.key(), version: String::new(), change: Change::Delete { seen: old.version.clone() } }
     }
@@ -127,7 +131,7 @@ impl Write {
         }
     }
 
-    /// A failed condition may be this very write, applied once and then retried.
+    /// Checks whether a failed condition was caused by this very write, which the SDK sent again after it was applied.
     fn judge(&self, current: Option<&Item>) -> Written {
         match current.map_or("", |item| item.text("s")) == self.version {
             true => Written::Done,
@@ -305,6 +309,7 @@ impl Store {
         self.write_each(writes).await.into_iter().try_for_each(|written| written.map(drop))
     }
 
+    /// As [`Self::update_all`], for one document.
     pub async fn update<T: Document>(
         &self,
         document: Stored<T>,

@@ -19,6 +19,7 @@ const LOOKUP_PATIENCE: Duration = Duration::from_secs(2);
 /// A close that crosses the request arrives within a round trip. A later one came while the server was at work.
 const MAX_ROUND_TRIP: Duration = Duration::from_secs(1);
 
+/// The real [`Transport`]. It follows no redirect, uses no proxy, and dials only permitted addresses.
 pub struct HttpTransport {
     pools: Pools,
     allowed: AddressPolicy,
@@ -26,6 +27,7 @@ pub struct HttpTransport {
 }
 
 impl HttpTransport {
+    /// `allowed` lists the private networks that may be reached, and `lookup` resolves host names.
     pub fn new(tls: &rustls::ClientConfig, allowed: AddressPolicy, lookup: Arc<dyn Lookup>) -> reqwest::Result<Self> {
         Ok(Self { pools: Pools::new(tls, &allowed, &lookup)?, allowed, lookup })
     }

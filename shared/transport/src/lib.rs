@@ -1,4 +1,7 @@
 //! HTTP requests to subscribers, behind the address guard.
+//!
+//! The **address guard** lets a request reach only public addresses, and the private networks that the deployment
+//! allows. This crate touches DNS and those addresses, and no AWS service. It neither signs nor retries.
 
 mod client;
 mod failure;
@@ -17,8 +20,10 @@ use std::time::Duration;
 
 /// For the whole exchange, from the name lookup to the last byte read.
 pub const TIMEOUT: Duration = Duration::from_secs(10);
+/// How much of an answer's body is read.
 pub const MAX_BODY_BYTES: usize = 64 * 1024;
 
+/// What an endpoint answered, whatever its status.
 pub struct Answer {
     pub status: u16,
     pub headers: http::HeaderMap,
@@ -28,6 +33,7 @@ pub struct Answer {
     pub latency: Duration,
 }
 
+/// Why a POST got no answer.
 #[derive(Clone, Debug)]
 pub enum Failure {
     /// The subscriber gave no answer. The text names no URL or address.
@@ -37,6 +43,7 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// A failure on the subscriber's side, with no known cause. `detail` must name no URL or address.
     pub fn theirs(class: ErrorClass, detail: String) -> Self {
         Self::Theirs { class, cause: None, detail }
     }
@@ -46,8 +53,10 @@ impl Failure {
     }
 }
 
+/// Sends POSTs to subscribers. Simulations put their own in place of [`HttpTransport`].
 #[async_trait::async_trait]
 pub trait Transport: Send + Sync {
+    /// Sends the POST once, and waits at most `timeout`. Any HTTP status is an answer, even if its body is cut short.
     async fn post(&self, post: Post, timeout: Duration) -> Result<Answer, Failure>;
 
     /// As [`Self::post`], for a caller that needs the body: a `2xx` whose body is late or cut is a failure.

@@ -52,12 +52,14 @@ impl Pools {
         Ok(Self { clients, stale_at: Cache::new(MAX_NO_REUSE_ORIGINS) })
     }
 
+    /// The client for the POST's party and scheme. It opens a new connection if the origin lately closed a kept one.
     pub fn client_for(&self, post: &Post) -> &Client {
         let stale_at = self.stale_at.get(&post.url.origin().ascii_serialization());
         let reuses_connections = stale_at.is_none_or(|at| at.elapsed() > NO_REUSE_PERIOD);
         &self.clients[&PoolKey { party: post.set_by, tls: is_tls(&post.url), reuses_connections }]
     }
 
+    /// Gives the URL's origin a new connection for each request, for [`NO_REUSE_PERIOD`].
     pub fn stop_reusing(&self, url: &Url) {
         self.stale_at.insert(url.origin().ascii_serialization(), Instant::now());
     }

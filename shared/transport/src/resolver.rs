@@ -7,14 +7,17 @@ use std::{io, sync::Arc, time::Duration};
 
 /// hyper tries the addresses of one family in turn, and divides this time evenly among them.
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(12);
-/// So each try has 1.5 s, which leaves time to repeat one lost SYN.
+/// With this many tries, each has 1.5 s, which leaves time to repeat one lost SYN.
 const TRIES_PER_FAMILY: usize = 8;
 
+/// Resolves host names. Tests put their own in place of DNS.
 #[async_trait::async_trait]
 pub trait Lookup: Send + Sync {
+    /// All of the host's addresses, the preferred one first. The caller drops those that are not permitted.
     async fn addresses(&self, host: &str) -> io::Result<Vec<IpAddr>>;
 }
 
+/// Resolves names through the operating system.
 pub struct SystemLookup;
 
 #[async_trait::async_trait]

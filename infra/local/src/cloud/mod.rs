@@ -1,4 +1,7 @@
 //! AWS, as far as hookledger uses it, and as strict as AWS where that matters.
+//!
+//! A **call** is one request from an SDK, and the **meter** counts what AWS would have billed for it. State is kept in
+//! memory or in the data directory. Nothing here reaches AWS.
 
 mod dynamodb;
 pub mod queue;
@@ -33,6 +36,7 @@ pub struct Call {
 }
 
 impl Call {
+    /// Tells the service and the operation from `target`, the `x-amz-target` header, or else from the path or body.
     pub fn new(target: Option<&str>, path: &str, body: Bytes, hops: u8) -> Self {
         let (service, operation) = match target.and_then(|target| target.split_once('.')) {
             Some(("DynamoDB_20120810", operation)) => ("dynamodb", operation),
@@ -46,6 +50,7 @@ impl Call {
     }
 }
 
+/// The HTTP answer to a [`Call`].
 #[derive(Debug)]
 pub struct Reply {
     pub status: u16,
@@ -53,14 +58,17 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// A `200` with a JSON body.
     pub fn json(value: &impl serde::Serialize) -> Self {
         Self { status: 200, body: serde_json::to_vec(value).expect("replies are plain data") }
     }
 
+    /// An error in AWS's JSON format. The SDK tells errors apart by `code`.
     pub fn error(status: u16, code: &str, message: impl std::fmt::Display) -> Self {
         Self { status, ..Self::json(&json!({"__type": code, "message": message.to_string()})) }
     }
 
+    /// The HTTP response, with the content type of AWS's JSON protocol.
     pub fn into_http<B: From<Vec<u8>>>(self) -> http::Response<B> {
         let response =
             http::Response::builder().status(self.status).header("content-type", "application/x-amz-json-1.0");
@@ -82,6 +90,7 @@ impl From<serde_json::Error> for Reply {
 
 type Answer = Result<Reply, Reply>;
 
+/// The stand-in for one stack's DynamoDB, SQS, Scheduler, SNS and Secrets Manager.
 pub struct Cloud {
     /// Where SDKs reach it.
     pub endpoint: String,
@@ -125,6 +134,7 @@ impl Cloud {
         })
     }
 
+    /// Answers a call as its AWS service would, and meters it. An operation that is not implemented gets a `400`.
     pub async fn handle(&self, call: &Call) -> Reply {
         let answer = match (call.service, call.operation.as_str()) {
             ("dynamodb", _) => self.dynamodb(call).await,
@@ -155,6 +165,7 @@ impl Cloud {
         self.tick()
     }
 
+    /// The time on the service's clock, which is ahead of real time once it has been advanced.
     pub fn now(&self) -> hookledger_core::time::Time {
         self.clock.now()
     }

@@ -16,6 +16,7 @@ const KIND: &str = "message";
 /// With this many messages in flight, a group goes behind the quiet ones.
 const NOISY: usize = 30;
 
+/// A message on a local queue.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Message {
     pub queue: String,
@@ -33,6 +34,7 @@ pub struct Message {
     pub serial: u64,
 }
 
+/// How many of a queue's messages are in each state. Unlike SQS's, these counts are exact.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Counts {
     pub ready: usize,
@@ -40,6 +42,7 @@ pub struct Counts {
     pub in_flight: usize,
 }
 
+/// One local queue, with the visibility timeout and the dead-letter queue that the template gives it.
 pub struct Queue {
     pub name: String,
     visibility: Duration,
@@ -128,6 +131,7 @@ impl State {
 }
 
 impl Queue {
+    /// How many messages it holds now.
     pub fn counts(&self) -> Counts {
         let state = self.state.lock();
         Counts {
@@ -147,6 +151,7 @@ impl Queue {
     }
 }
 
+/// All of the stack's local queues.
 pub struct Queues {
     queues: BTreeMap<String, Queue>,
     disk: Arc<Disk>,
@@ -181,10 +186,12 @@ impl Queues {
         self.queues.get(name_in(queue))
     }
 
+    /// Every queue, in the order of their names.
     pub fn all(&self) -> impl Iterator<Item = &Queue> {
         self.queues.values()
     }
 
+    /// Makes a message that becomes visible after `delay`. It is not queued until it is given to [`Self::send`].
     pub fn message(&self, queue: &Queue, body: Arc<str>, group: &str, delay: Duration, hops: u8) -> Message {
         let (id, now) = (new_message_id(), self.clock.now());
         Message {
@@ -219,6 +226,8 @@ impl Queues {
         }
     }
 
+    /// Takes up to `most` ready messages, and hides them for `visibility` or the queue's own timeout. A message that
+    /// has used up its receives goes to the dead-letter queue instead.
     pub fn receive(&self, queue: &Queue, most: usize, visibility: Option<Duration>) -> Result<Vec<Message>> {
         let (now, mut state) = (self.clock.now(), queue.state.lock());
         state.release_due(now);
@@ -268,6 +277,7 @@ impl Queues {
         self.disk.apply::<Message>(KIND, deleted.iter().map(|id| (id.as_str(), None)))
     }
 
+    /// Deletes all of the queue's messages, even those that are delayed or in flight.
     pub fn purge(&self, queue: &Queue) -> Result<()> {
         let mut state = queue.state.lock();
         let next_serial = state.next_serial;

@@ -166,6 +166,7 @@ impl Cloud {
 }
 
 impl Queue {
+    /// Its ARN, in the local stack's made-up account.
     pub fn arn(&self) -> String {
         format!("arn:aws:sqs:{REGION}:{ACCOUNT}:{}", self.name)
     }

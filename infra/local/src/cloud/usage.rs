@@ -4,6 +4,7 @@ use crate::prices::Units;
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
+/// Totals of the billable units used since the stack started.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Usage {
     pub write_units: f64,
@@ -35,6 +36,7 @@ impl Usage {
     }
 }
 
+/// Adds up [`Usage`] as calls are answered.
 #[derive(Default)]
 pub struct Meter(Mutex<Usage>);
 
@@ -44,6 +46,7 @@ tokio::task_local! {
 }
 
 impl Meter {
+    /// The totals so far.
     pub fn read(&self) -> Usage {
         *self.0.lock()
     }

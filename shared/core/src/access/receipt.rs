@@ -15,6 +15,7 @@ pub const ANSWER_LIFE: Duration = Duration::from_secs(600);
 const DOUBLE_CLICK: Duration = Duration::from_secs(3);
 const MAX_SUBMISSIONS: usize = 20;
 
+/// The submissions of one form that were acted on, and how each ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Receipt {
     pub id: Uid,
@@ -27,7 +28,7 @@ pub struct Receipt {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Submission {
-    /// Of the values.
+    /// A hash of the submitted values.
     digest: Uid,
     started_at: Time,
     state: State,
@@ -41,7 +42,7 @@ enum State {
     Failed,
 }
 
-/// Both parts are sealed by the pages.
+/// What a successful submission leaves for the next one. The pages encrypt both parts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Kept {
     /// For a repeat of the submission.
@@ -50,6 +51,7 @@ pub struct Kept {
     pub seen: Option<String>,
 }
 
+/// Whether to act on a submission, and if not, why.
 #[derive(Debug, PartialEq)]
 pub enum Claim {
     /// Act, then call [`Receipt::finish`].
@@ -69,6 +71,7 @@ pub enum Claim {
     TooManySubmissions,
 }
 
+/// How acting on a submission ended.
 #[derive(Clone, Debug)]
 pub enum Ending {
     Succeeded(Kept),
@@ -84,11 +87,12 @@ impl Submission {
 }
 
 impl Receipt {
+    /// The receipt of a form that has not been submitted yet.
     pub fn new(id: Uid, expires_at: Time) -> Self {
         Self { id, expires_at, submissions: Vec::new(), kept: Kept::default() }
     }
 
-    /// Only [`Claim::Granted`] changes the receipt.
+    /// Decides whether to act on the values that hash to `digest`. Only [`Claim::Granted`] changes the receipt.
     pub fn claim(&mut self, digest: Uid, now: Time) -> Claim {
         if self.submissions.iter().any(|submission| submission.is_running(now)) {
             return Claim::InProgress;
@@ -116,6 +120,7 @@ impl Receipt {
         }
     }
 
+    /// Records how a granted submission ended. `digest` is the one that it was claimed with.
     pub fn finish(&mut self, digest: Uid, ending: Ending) {
         let Some(at) = self.submissions.iter().position(|submission| submission.digest == digest) else { return };
         match ending {

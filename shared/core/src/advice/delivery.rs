@@ -17,6 +17,7 @@ crate::named_enum! {
     }
 }
 
+/// Explains one delivery at one moment: what happened, what comes next, and what to do.
 #[derive(Clone, Copy)]
 pub struct Advice<'a> {
     delivery: &'a Delivery,
@@ -41,6 +42,7 @@ enum Prospect {
 }
 
 impl<'a> Advice<'a> {
+    /// Advice as of `now`. `webhook` is the result of reading the delivery's own webhook.
     pub fn new(delivery: &'a Delivery, webhook: WebhookLookup<'a>, now: Time) -> Self {
         Self { delivery, webhook, now }
     }
@@ -69,6 +71,7 @@ impl<'a> Advice<'a> {
         }
     }
 
+    /// A few sentences on what has happened to the delivery, and what happens next if nobody acts.
     pub fn summary(self) -> String {
         let delivery = self.delivery;
         if delivery.state == State::Delivered {
@@ -101,6 +104,7 @@ impl<'a> Advice<'a> {
         sentences([earlier, past, future])
     }
 
+    /// What the merchant or support should do, in sentences. It may be that no action is needed.
     pub fn next_action(self) -> String {
         let (delivery, status) = (self.delivery, self.webhook.status());
         let prospect = self.prospect();
@@ -148,7 +152,7 @@ impl<'a> Advice<'a> {
         replay.then_some(Offer::Replay).into_iter().chain(activate.then_some(Offer::ActivateWebhook)).collect()
     }
 
-    /// The summary for one of its attempts. Only the one that the delivery still stands on speaks of the future.
+    /// The summary for one of its attempts. Only the latest result's summary also says what happens next.
     pub fn summary_of(self, attempt: &Attempt) -> String {
         let delivery = self.delivery;
         let is_current = attempt.number == delivery.attempts && attempt.outcome.class() == delivery.last_error;

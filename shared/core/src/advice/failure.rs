@@ -15,12 +15,12 @@ impl Failure {
         Some(Self { class: attempt.outcome.class()?, cause: attempt.cause })
     }
 
-    /// In words that continue a sentence.
+    /// What went wrong, in words that continue a sentence.
     pub fn explanation(self) -> &'static str {
         self.cause.map_or(explanation_and_fix(self.class).0, Cause::explanation)
     }
 
-    /// As a sentence.
+    /// What to do about it, as a sentence.
     pub fn fix(self) -> &'static str {
         self.cause.map_or(explanation_and_fix(self.class).1, Cause::fix)
     }

@@ -3,6 +3,7 @@
 use crate::job::Results;
 use std::collections::BTreeMap;
 
+/// Whether any of the job's attempts failed, or any recovery that it started stopped early.
 pub fn job_has_failures(results: &Results) -> bool {
     results.failed + results.retrying + results.recoveries_stopped > 0
 }

@@ -2,6 +2,8 @@
 //!
 //! The API, the pages, the command line and the service's own events all take their sentences from here.
 //! They hold only fixed text, counts and times, so nothing can leak through them.
+//!
+//! It uses the other folders, and none of them uses it.
 
 mod delivery;
 mod failure;

@@ -13,6 +13,7 @@ pub enum WebhookLookup<'a> {
 }
 
 crate::named_enum! {
+    /// Whether a webhook takes deliveries, and if not, why.
     pub enum WebhookStatus {
         Active = "active",
         Disabled = "disabled",
@@ -25,6 +26,7 @@ crate::named_enum! {
 }
 
 impl<'a> WebhookLookup<'a> {
+    /// The webhook, if it could be read. It may be a deleted one.
     pub fn found(self) -> Option<&'a Webhook> {
         match self {
             Self::Found(webhook) => Some(webhook),
@@ -32,6 +34,7 @@ impl<'a> WebhookLookup<'a> {
         }
     }
 
+    /// The status to report. A webhook whose item has expired counts as deleted.
     pub fn status(self) -> WebhookStatus {
         match self {
             Self::Found(webhook) if webhook.is_deleted() => WebhookStatus::Deleted,
@@ -43,6 +46,7 @@ impl<'a> WebhookLookup<'a> {
 }
 
 impl WebhookStatus {
+    /// The status of a webhook that is not deleted. `disabled_by` is `None` unless a person disabled it.
     pub fn of_existing(is_active: bool, disabled_by: Option<Party>) -> Self {
         match disabled_by {
             _ if is_active => Self::Active,
@@ -51,10 +55,12 @@ impl WebhookStatus {
         }
     }
 
+    /// Whether it is disabled, on hold or not. A deleted or unreadable webhook is not.
     pub fn is_disabled(self) -> bool {
         matches!(self, Self::Disabled | Self::DisabledByStaff)
     }
 
+    /// Whether it is disabled and `actor` may activate it. A merchant cannot lift a hold.
     pub fn can_be_activated_by(self, actor: &Actor) -> bool {
         let held = self == Self::DisabledByStaff && actor.party() == Party::Merchant;
         self.is_disabled() && !held && actor.can::<Configure>()

@@ -11,6 +11,7 @@ pub const LATENCY_BOUNDS_MS: [u32; 9] = [25, 50, 100, 250, 500, 1000, 2500, 5000
 pub struct AttemptCounters(pub BTreeMap<String, u64>);
 
 impl AttemptCounters {
+    /// Counts the attempt under its status, its error class if it failed, and its latency bucket.
     pub fn count(&mut self, attempt: &Attempt) {
         self.add(attempt.status.as_str(), 1);
         if let Some(class) = attempt.outcome.class() {
@@ -20,22 +21,27 @@ impl AttemptCounters {
         self.add(&format!("l_{}", bound.unwrap_or(10_000)), 1);
     }
 
+    /// Adds to a counter by its stored name, such as `c_timeout`.
     pub fn add(&mut self, name: &str, count: u64) {
         *self.0.entry(name.to_owned()).or_default() += count;
     }
 
+    /// Adds each of `other`'s counters to these.
     pub fn merge(&mut self, other: &Self) {
         other.0.iter().for_each(|(name, count)| self.add(name, *count));
     }
 
+    /// How many attempts left their delivery in `status`.
     pub fn ended_as(&self, status: DeliveryStatus) -> u64 {
         self.get(status.as_str())
     }
 
+    /// How many attempts failed with `class`.
     pub fn failed_with(&self, class: ErrorClass) -> u64 {
         self.get(&format!("c_{class}"))
     }
 
+    /// How many attempts are in the bucket that ends at `bound_ms`, one of [`LATENCY_BOUNDS_MS`]. It is not cumulative.
     pub fn took_up_to(&self, bound_ms: u32) -> u64 {
         self.get(&format!("l_{bound_ms}"))
     }

@@ -48,6 +48,7 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// Its start plus its latency.
     pub fn ended_at(&self) -> Time {
         self.started_at + Duration::from_millis(self.latency_ms.into())
     }
@@ -59,7 +60,7 @@ impl Attempt {
 pub struct Evidence {
     /// Why no answer came.
     pub error: Option<String>,
-    /// Of at most the first 64 KiB.
+    /// A hash of the body's first 64 KiB.
     pub response_body_hash: Option<String>,
     /// Only allow-listed headers keep their value.
     pub response_headers: BTreeMap<String, String>,

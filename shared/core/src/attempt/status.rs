@@ -1,6 +1,7 @@
 //! The two sets of names for where a delivery stands: the ledger's, and the one that merchants see.
 
 crate::named_enum! {
+    /// A delivery's status as the ledger view, `/dispatch`, names it.
     pub enum LedgerStatus {
         Pending = "pending",
         Delivering = "delivering",
@@ -11,6 +12,7 @@ crate::named_enum! {
 }
 
 crate::named_enum! {
+    /// A delivery's status as the merchant view, `/delivery`, names it.
     pub enum DeliveryStatus {
         Queued = "queued",
         Sending = "sending",

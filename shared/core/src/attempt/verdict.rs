@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 crate::named_enum! {
+    /// Why an attempt failed, or why a delivery ended without one.
     pub enum ErrorClass {
         Timeout = "timeout",
         Dns = "dns_error",
@@ -34,6 +35,7 @@ crate::named_enum! {
 }
 
 impl ErrorClass {
+    /// The coarser failure class that this belongs to.
     pub fn short(self) -> FailureClass {
         match self {
             Self::Timeout => FailureClass::Timeout,
@@ -60,6 +62,7 @@ pub enum Outcome {
     NoAnswer(ErrorClass),
 }
 
+/// What an outcome means for its delivery: done, worth a retry, or failed for good.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verdict {
     Delivered,
@@ -70,6 +73,7 @@ pub enum Verdict {
 }
 
 impl Outcome {
+    /// Whether to retry, judged by the outcome alone. The delivery then applies its schedule and settings.
     pub fn verdict(self) -> Verdict {
         use ErrorClass::*;
         match self {
@@ -89,6 +93,7 @@ impl Outcome {
         }
     }
 
+    /// Why the attempt failed, or `None` if it succeeded.
     pub fn class(self) -> Option<ErrorClass> {
         match self.verdict() {
             Verdict::Delivered => None,
@@ -96,6 +101,7 @@ impl Outcome {
         }
     }
 
+    /// The HTTP status, or `None` if no answer came.
     pub fn status(self) -> Option<u16> {
         match self {
             Self::Status(status) => Some(status),
@@ -103,6 +109,7 @@ impl Outcome {
         }
     }
 
+    /// Whether no answer came because of a timeout, or a DNS, TLS or connection error.
     pub fn is_transport_failure(self) -> bool {
         use ErrorClass::*;
         matches!(self, Self::NoAnswer(Timeout | Dns | Tls | Connection))

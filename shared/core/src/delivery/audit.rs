@@ -9,6 +9,7 @@ use crate::time::Time;
 use std::time::Duration;
 
 impl Forensics {
+    /// `None` if the attempt kept no evidence, as a successful automatic one does not.
     pub fn of(delivery: &Delivery, attempt: &Attempt) -> Option<Self> {
         Some(Self {
             evidence: attempt.evidence.clone()?,
@@ -24,6 +25,7 @@ impl Forensics {
 }
 
 impl AuditEntry {
+    /// A new entry that names the delivery, its webhook and its merchant.
     pub fn about_delivery(action: Action, actor: &Actor, delivery: &Delivery, now: Time) -> Self {
         let merchant_id = Some(delivery.event.merchant_id.clone());
         Self {
@@ -34,7 +36,7 @@ impl AuditEntry {
         }
     }
 
-    /// The other half of a replay's pair. `attempt` is `None` when no POST was made.
+    /// Turns a replay's "requested" entry into its "completed" one. `attempt` is `None` when no POST was made.
     pub(crate) fn completed(self, delivery: &Delivery, attempt: Option<&Attempt>, now: Time) -> Self {
         let created_at = now.max(self.created_at + Duration::from_millis(1));
         Self {

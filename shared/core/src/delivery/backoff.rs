@@ -4,6 +4,7 @@ use crate::time::{HOUR, MINUTE, Time};
 use jiff::{civil, fmt::rfc2822::DateTimeParser, tz::Offset};
 use std::time::Duration;
 
+/// After this many attempts, replays included, a delivery gets no more automatic retries.
 pub const MAX_ATTEMPTS: u32 = 5;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(2 * 3600);
 

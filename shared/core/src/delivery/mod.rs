@@ -29,10 +29,11 @@ use std::time::Duration;
 /// Longer than the sender's timeout, so an expired lease has no living holder.
 pub const LEASE: Duration = Duration::from_secs(45);
 
+/// Where a delivery stands. The API's two sets of status names are both derived from this.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
-    /// Not a delivery: a marker that the webhook was disabled when the event came. Only recover sees it.
+    /// Not a delivery, but a marker of an event that was held back from the webhook. Only a recovery sends it.
     Missed,
     Pending,
     Delivering(Lease),
@@ -40,10 +41,11 @@ pub enum State {
     RetryScheduled {
         at: Time,
     },
-    /// `repeated`: it failed with the class of the attempt before.
+    /// No retry follows. `repeated` means the same error class as the attempt before, such as a second `404`.
     Failed {
         repeated: bool,
     },
+    /// The last attempt failed in a way that is worth a retry, but the retries are used up.
     Exhausted,
 }
 
@@ -59,15 +61,18 @@ pub struct Lease {
 }
 
 impl Lease {
+    /// When another sender may assume that the holder has died.
     pub fn ends_at(&self) -> Time {
         self.started_at + LEASE
     }
 
+    /// Whether its holder may still be at work.
     pub fn is_live(&self, now: Time) -> bool {
         self.ends_at() > now
     }
 }
 
+/// One event on its way to one webhook, with its state and its attempts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Delivery {
     pub id: DeliveryId,
@@ -83,7 +88,7 @@ pub struct Delivery {
     /// Set on a marker when nobody knows yet whether the webhook wants the event.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undecided: bool,
-    /// Set on such a marker once recover has found that the webhook does not want the event.
+    /// Set on such a marker once a recovery has found that the webhook does not want the event.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unwanted: bool,
     /// Rises whenever the delivery needs a new wake-up, which makes the earlier ones stale.
@@ -118,9 +123,10 @@ pub struct Delivery {
     pub slot: Option<Slot>,
     #[serde(rename = "owed", default, skip_serializing_if = "Outbox::is_empty")]
     pub outbox: Outbox<Effect>,
-    /// When the sweeper takes the delivery's wake-up for lost. A first send has only its message.
+    /// When the sweeper assumes that its wake-up was lost. `None` on a first send, which its queue message covers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sweep_at: Option<Time>,
+    /// How often the sweeper has found this generation unfinished.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sweeps: u32,
 }
@@ -136,7 +142,7 @@ pub struct Manual {
     pub open: Option<Box<AuditEntry>>,
     /// When the latest replay failed like the attempt before it.
     pub failed_alike_at: Option<Time>,
-    /// Unspent ones, with the time each expires.
+    /// The unspent approvals, with the time each expires.
     pub approvals: Vec<(ApprovalId, Time)>,
     /// The latest jobs that queued it, and whether it was a missed event then.
     pub jobs: Vec<(JobId, bool)>,
@@ -146,15 +152,18 @@ pub struct Manual {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
+    /// Add the delivery to its webhook's streak of failures, if the webhook's epoch is still this one.
     Count {
         #[serde(rename = "loss")]
         failed: FailedDelivery,
         epoch: u32,
     },
+    /// Tell the webhook's breaker that a replay failed like the attempt before it.
     FailedReplay {
         at: Time,
     },
     Audit(Box<AuditEntry>),
+    /// Publish the service's own event about the failed delivery.
     Announce {
         status: DeliveryStatus,
         class: ErrorClass,
@@ -163,6 +172,7 @@ pub enum Effect {
 }
 
 impl Delivery {
+    /// A pending delivery if the target's route is [`Route::Send`], and otherwise a marker.
     pub fn new(event: &Event, target: &Target, payload_hash: &str) -> Self {
         Self {
             id: event.delivery_id(target.webhook),
@@ -196,22 +206,27 @@ impl Delivery {
         self.id.0.time()
     }
 
+    /// The public id of its attempt with that number. The first attempt is number 1.
     pub fn attempt_id(&self, number: u32) -> String {
         format!("att_{}_{number}", self.id.0)
     }
 
+    /// Whether it only stands for a missed event, and is not a delivery yet.
     pub fn is_marker(&self) -> bool {
         self.state == State::Missed
     }
 
+    /// Whether its event is past its retention, so that it can no longer be sent.
     pub fn is_expired(&self, now: Time) -> bool {
         self.event.expires_at <= now
     }
 
+    /// Whether it is queued, in flight or waiting for a retry. A marker is none of these.
     pub fn is_unfinished(&self) -> bool {
         matches!(self.state, State::Pending | State::Delivering(_) | State::RetryScheduled { .. })
     }
 
+    /// When the scheduled retry is due, or its rate limit's slot if that is later. `None` if no retry is scheduled.
     pub fn next_retry_at(&self) -> Option<Time> {
         match self.state {
             State::RetryScheduled { at } => Some(self.slot.map_or(at, |slot| slot.at.max(at))),
@@ -219,6 +234,7 @@ impl Delivery {
         }
     }
 
+    /// What the breaker needs to know of this delivery to review a streak of failures.
     pub fn as_neighbour(&self, now: Time) -> Neighbour {
         let in_flight_since = match &self.state {
             State::Delivering(lease) if lease.is_live(now) => Some(lease.started_at),
@@ -227,6 +243,7 @@ impl Delivery {
         Neighbour { delivered_at: self.delivered_at, in_flight_since }
     }
 
+    /// Its status in the ledger view.
     pub fn ledger_status(&self) -> LedgerStatus {
         match self.state {
             State::Missed | State::Pending => LedgerStatus::Pending,
@@ -237,6 +254,7 @@ impl Delivery {
         }
     }
 
+    /// Its status in the merchant view.
     pub fn delivery_status(&self) -> DeliveryStatus {
         match self.state {
             State::Missed | State::Pending => DeliveryStatus::Queued,

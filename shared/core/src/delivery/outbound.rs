@@ -39,6 +39,7 @@ pub struct Post {
 }
 
 impl Post {
+    /// An unsigned POST. A user and password in `url` move into the `authorization` header.
     pub fn new(mut url: Url, set_by: Party, content_type: &'static str, body: Vec<u8>) -> Self {
         let basic = endpoint::take_basic_auth(&mut url);
         let mut headers = HeaderMap::with_capacity(8);
@@ -51,7 +52,7 @@ impl Post {
         post
     }
 
-    /// Names and values are checked where they enter the service.
+    /// Sets a header. An invalid name or value is ignored, since both are checked where they enter the service.
     pub fn set(&mut self, name: &str, value: &str) {
         if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
             self.headers.insert(name, value);
@@ -60,6 +61,7 @@ impl Post {
 }
 
 impl<'a> Message<'a> {
+    /// A message that is not a test. `id` becomes the `webhook-id` header, and `payload` must be JSON.
     pub fn new(id: &'a str, event: &'a Header, created_at: Time, attempt: u32, payload: &'a str) -> Self {
         Self {
             id,
@@ -93,7 +95,8 @@ impl<'a> Message<'a> {
         body
     }
 
-    /// `now` decides which secrets sign. `timestamp` is the real time, which the subscriber checks.
+    /// Builds the signed POST. `now` decides which secrets sign. `timestamp` is the real Unix time in seconds, which
+    /// the subscriber checks.
     pub fn sign(&self, url: Url, credentials: &Credentials, style: BodyStyle, now: Time, timestamp: u64) -> Post {
         let mut post = Post::new(url, credentials.set_by.url, "application/json", self.body(style, credentials));
         for (name, value) in &credentials.headers {

@@ -9,23 +9,26 @@ use crate::webhook::Webhook;
 
 /// Replays of one delivery in a rolling day, without approval.
 pub const DAILY_CAP: usize = 3;
+/// How long an approval can be spent after it was given.
 pub const APPROVAL_LIFE: std::time::Duration = DAY;
 const MAX_OPEN_APPROVALS: usize = 20;
 const MAX_JOBS: usize = 8;
 
 crate::named_enum! {
+    /// Why an operator asks for a replay.
     #[derive(Default)]
     pub enum Reason {
         EndpointFixed = "endpoint_fixed",
         SecretRotated = "secret_rotated",
         TransientOutage = "transient_outage",
-        /// The only one that attests no fix.
+        /// The only reason that does not claim that something was fixed.
         #[default]
         SupportReplay = "support_replay",
     }
 }
 
 crate::named_enum! {
+    /// Why a delivery may not be replayed now.
     pub enum Refusal {
         EventExpired = "event_expired",
         WebhookDisabled = "webhook_disabled",
@@ -38,6 +41,7 @@ crate::named_enum! {
 }
 
 impl Refusal {
+    /// Sentences for the operator: what stands in the way, and how to get past it.
     pub fn explanation(self) -> &'static str {
         match self {
             Self::EventExpired => "The event is past its retention, so its payload is gone. Publish it with a new id.",
@@ -61,6 +65,7 @@ impl Refusal {
     }
 }
 
+/// An operator's request to send a delivery again.
 #[derive(Clone, Debug, Default)]
 pub struct Replay {
     pub reason: Reason,
@@ -74,14 +79,17 @@ pub struct Replay {
 }
 
 impl Delivery {
+    /// How many more replays [`DAILY_CAP`] allows now without an approval.
     pub fn replays_left(&self, now: Time) -> usize {
         DAILY_CAP.saturating_sub(self.manual.recent.iter().filter(|at| **at + DAY > now).count())
     }
 
+    /// The approvals that are neither spent nor expired, newest first.
     pub fn open_approvals(&self, now: Time) -> impl Iterator<Item = ApprovalId> {
         self.manual.approvals.iter().filter(move |(_, expires_at)| *expires_at > now).map(|(id, _)| *id)
     }
 
+    /// Allows one replay beyond the daily cap, within [`APPROVAL_LIFE`].
     pub fn approve(&mut self, id: ApprovalId, now: Time) {
         let approvals = &mut self.manual.approvals;
         approvals.retain(|(known, expires_at)| *known != id && *expires_at > now);
@@ -104,7 +112,7 @@ impl Delivery {
         self.next_retry_at().is_some_and(|at| at > now)
     }
 
-    /// The first rule that `replay` breaks.
+    /// The first rule that `replay` breaks, or `None` if it may go ahead.
     pub fn refusal(&self, replay: &Replay, webhook: Option<&Webhook>, now: Time) -> Option<Refusal> {
         let approved = self.open_approvals(now).any(|id| Some(id) == replay.approval_id);
         let fixed_since = |at| webhook.is_some_and(|webhook| webhook.breaker.fixed_since(at));
@@ -170,7 +178,7 @@ impl Delivery {
         self.manual.jobs.iter().find(|(id, _)| *id == job).map(|(_, missed)| *missed)
     }
 
-    /// An interrupted job must still find its mark after other jobs have been here.
+    /// Remembers several jobs, so that an interrupted one still finds its id after others have queued the delivery.
     fn note_job(&mut self, job: JobId, missed: bool) {
         self.manual.jobs.insert(0, (job, missed));
         self.manual.jobs.truncate(MAX_JOBS);

@@ -45,12 +45,14 @@ impl Report {
         Self { outcome, cause: None, started_at: at, ended_at: at, retry_after: None, evidence: Evidence::default() }
     }
 
+    /// How long the POST took.
     pub fn latency_ms(&self) -> u32 {
         self.ended_at.since(self.started_at).as_millis().try_into().unwrap_or(u32::MAX)
     }
 }
 
 impl Delivery {
+    /// Decides what a wake-up of that `generation` should do. With no `webhook`, a delivery that is due is closed.
     pub fn step(&self, generation: u32, webhook: Option<&Webhook>, now: Time) -> Step {
         if generation != self.generation || !self.is_unfinished() {
             return Step::Nothing;
@@ -77,10 +79,12 @@ impl Delivery {
         }
     }
 
+    /// Whether the delivery is still under the lease taken with `token`, even if that lease has run out.
     pub fn holds(&self, token: Uid) -> bool {
         matches!(&self.state, State::Delivering(lease) if lease.token == token)
     }
 
+    /// Takes the lease and counts the attempt. Call it after [`Step::Send`], and store the result before the POST.
     pub fn claim(&mut self, token: Uid, webhook: &Webhook, now: Time) {
         self.state =
             State::Delivering(Lease { token, started_at: now, epoch: webhook.epoch, url: webhook.url.clone() });

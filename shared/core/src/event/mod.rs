@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub struct EventKey(pub Uid, pub Option<Uid>);
 
 impl EventKey {
+    /// The key of the event that its publisher calls `id`. Only a CloudEvent has a `source`.
     pub fn new(merchant_id: &str, id: &str, source: Option<&str>) -> Self {
         Self(Uid::hash(&[merchant_id.as_bytes(), id.as_bytes()]), source.map(|source| Uid::hash(&[source.as_bytes()])))
     }
@@ -44,11 +45,13 @@ pub struct Header {
 }
 
 impl Header {
+    /// Where the event is stored.
     pub fn key(&self) -> EventKey {
         EventKey::new(&self.merchant_id, &self.id, self.source.as_deref())
     }
 }
 
+/// An accepted event. Its payload is stored beside it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {
     #[serde(rename = "h")]
@@ -60,6 +63,7 @@ pub struct Event {
     pub targets: Vec<Target>,
 }
 
+/// A webhook that subscribed to an event's type, and what was decided for it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Target {
     #[serde(rename = "w")]
@@ -71,27 +75,29 @@ pub struct Target {
     pub shard: u8,
 }
 
+/// Whether an event is sent to a target, as decided when the event was accepted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Route {
     #[default]
     Send,
-    /// The webhook was disabled. Recover can still deliver it.
+    /// The webhook was disabled. A recovery can still deliver it.
     Missed,
+    /// The webhook's filter excluded it. It gets neither a delivery nor a marker.
     Filtered,
-    /// The webhook could not be read, or its filter was too costly. Recover decides, and delivers it if it is wanted.
+    /// The webhook could not be read, or its filter was too costly. A recovery decides whether it is wanted.
     Undecided,
 }
 
 impl Route {
-    /// It gets a marker, which only recover turns into a delivery.
+    /// Whether the target gets a marker, which only a recovery turns into a delivery.
     pub fn is_held_back(self) -> bool {
         matches!(self, Self::Missed | Self::Undecided)
     }
 }
 
 impl Event {
-    /// Returns the event with its payload.
+    /// Fixes the event's time and targets, gives it an id if it has none, and returns it with its payload.
     pub fn accept(envelope: Envelope, targets: Vec<Target>, now: Time, expires_at: Time) -> (Self, String) {
         let Envelope { merchant_id, event_type, id, source, message_id, request_id, session_id, payload } = envelope;
         let id = id.or(message_id).unwrap_or_else(|| format!("evt_{}", Uid::random().at(now)));
@@ -99,6 +105,7 @@ impl Event {
         (Self { header, created_at: now, targets }, payload)
     }
 
+    /// The id of its delivery to `webhook`. It is always the same, so fanning out twice makes no second delivery.
     pub fn delivery_id(&self, webhook: WebhookId) -> DeliveryId {
         let Header { merchant_id, id, source, .. } = &self.header;
         let source = source.as_deref().unwrap_or_default();
@@ -106,6 +113,7 @@ impl Event {
         DeliveryId(Uid::hash(&parts).at(self.created_at))
     }
 
+    /// Its targets that have that route.
     pub fn routed(&self, route: Route) -> impl Iterator<Item = &Target> {
         self.targets.iter().filter(move |target| target.route == route)
     }
@@ -142,7 +150,7 @@ pub struct SearchEntry {
 }
 
 impl SearchEntry {
-    /// Tickets quote ids with stray spaces and in any case.
+    /// The hash that an id is filed under. It ignores case and surrounding spaces, since people paste ids carelessly.
     pub fn term(text: &str) -> Uid {
         Uid::hash(&[text.trim().to_lowercase().as_bytes()])
     }

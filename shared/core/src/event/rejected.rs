@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 /// A message can be larger than an item, so its body is kept in parts of this size.
 const PART_BYTES: usize = 300 * 1024;
 
+/// Why a queue message was rejected. Its body is stored beside it, in `parts` pieces.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rejected {
     pub id: RejectedId,
@@ -18,6 +19,7 @@ pub struct Rejected {
     pub expires_at: Time,
 }
 
+/// One piece of a rejected message's body. The text is stored as the item's payload.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RejectedPart {
     pub of: RejectedId,
@@ -25,6 +27,7 @@ pub struct RejectedPart {
     pub expires_at: Time,
 }
 
+/// Cuts a body, between characters, into pieces that each fit in an item.
 pub fn split(mut body: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     while !body.is_empty() {

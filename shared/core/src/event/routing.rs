@@ -25,6 +25,7 @@ enum Availability {
 }
 
 impl Subscriber {
+    /// Copies from the webhook what routing needs.
     pub fn of(webhook: &Webhook) -> Self {
         let availability = match (webhook.is_active(), webhook.is_deleted()) {
             (true, _) => Availability::Active,
@@ -40,10 +41,12 @@ impl Subscriber {
         Self { id, shards: 1, availability: Availability::Unreadable, events: Subscription::default(), filter: None }
     }
 
+    /// Whether the webhook was deleted, and so is the target of no event.
     pub fn is_deleted(&self) -> bool {
         self.availability == Availability::Deleted
     }
 
+    /// Whether it was made by [`Self::unreadable`].
     pub fn is_unreadable(&self) -> bool {
         self.availability == Availability::Unreadable
     }

@@ -22,13 +22,17 @@ use crate::webhook::breaker::{Outage, THRESHOLD};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, time::Duration};
 
+/// Sends per second, for a job that names no rate.
 pub const DEFAULT_RATE: u32 = 50;
+/// The most sends per second that a job may ask for.
 pub const MAX_RATE: u32 = 10_000;
 /// How far ahead a step queues sends. A cancelled job can still send for this long.
 pub const HORIZON: Duration = Duration::from_secs(6);
+/// The most deliveries or webhooks in one page.
 pub const MAX_PAGE: usize = 200;
 
 crate::named_enum! {
+    /// The work that a job does.
     pub enum JobKind {
         /// Replays a webhook's failed deliveries, and sends the events that it missed.
         Recover = "recover",
@@ -40,6 +44,7 @@ crate::named_enum! {
 }
 
 crate::named_enum! {
+    /// Whether a job is running, ran to its end, or stopped for a [`StopReason`].
     pub enum JobStatus {
         Running = "running",
         Done = "done",
@@ -48,6 +53,7 @@ crate::named_enum! {
 }
 
 crate::named_enum! {
+    /// Why a job ended as stopped, and not as done.
     pub enum StopReason {
         Cancelled = "cancelled",
         ConsecutiveFailures = "consecutive_failures",
@@ -101,6 +107,7 @@ impl Plan {
     }
 }
 
+/// A job as it is stored between steps: its plan, its place and its counts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
     pub id: JobId,
@@ -128,6 +135,7 @@ pub struct Job {
     /// Microseconds since 1970 at which the next send is due.
     pub pace_micros: u64,
     pub replayed: u64,
+    /// How many missed events it has queued.
     pub backfilled: u64,
     pub activated: u64,
     pub skipped: BTreeMap<String, u64>,
@@ -142,6 +150,7 @@ pub struct Job {
 }
 
 impl Job {
+    /// A running job that has done nothing yet.
     pub fn new(id: JobId, plan: Plan, actor: Actor, merchant_id: Option<String>, now: Time, expires_at: Time) -> Self {
         Self {
             id,
@@ -170,23 +179,27 @@ impl Job {
         }
     }
 
+    /// Whether it has not ended. One that has may still have work left: see [`Self::has_work_left`].
     pub fn is_running(&self) -> bool {
         self.status == JobStatus::Running
     }
 
+    /// Whether it needs another step: to go on, to count results, or to announce its end.
     pub fn has_work_left(&self) -> bool {
         self.is_running() || self.awaits_results() || !self.outbox.is_empty()
     }
 
+    /// Whether a page is still open, or has results that are not counted yet.
     pub fn awaits_results(&self) -> bool {
         !self.page.is_empty() || self.pages_counted < self.pages_done
     }
 
-    /// The second that is added lets the indexes show the latest deliveries.
+    /// Sets its first send for a second after `start`, which gives the indexes time to show the latest deliveries.
     pub fn starting_at(self, start: Time) -> Self {
         Self { pace_micros: (start + SECOND).millis() * 1000, ..self }
     }
 
+    /// Ends a running job: as stopped if there is a reason, and otherwise as done. An ended job stays as it is.
     pub fn end(&mut self, stop_reason: Option<StopReason>) {
         if self.is_running() {
             self.status = if stop_reason.is_some() { JobStatus::Stopped } else { JobStatus::Done };
@@ -197,6 +210,7 @@ impl Job {
         }
     }
 
+    /// When its rate allows the next send.
     pub fn next_send_at(&self) -> Time {
         Time::from_millis(self.pace_micros / 1000)
     }
@@ -220,12 +234,14 @@ impl Job {
         at
     }
 
+    /// Makes the selection its current page, moves the cursor past it, and adds its counts.
     pub fn open_page(&mut self, selection: &Selection) {
         (self.page, self.cursor) = (selection.ids.clone(), selection.cursor);
         self.add(&selection.counts);
     }
 
-    /// Takes over from the copy that worked through the page, unless another run of the same step was first.
+    /// Closes the page, taking the pace from `worker`, the copy of the job that worked through it. Returns `false`, and
+    /// changes nothing, if another run of the same step closed it first.
     pub fn close_page(&mut self, worker: &Self, counts: &Counts) -> bool {
         let unmoved = self.page == worker.page && self.pages_done == worker.pages_done;
         if unmoved {
@@ -282,6 +298,7 @@ pub struct Counts {
 }
 
 impl Counts {
+    /// Counts one thing as skipped. [`crate::advice::skip_explanation`] lists the reasons.
     pub fn skip(&mut self, why: &str) {
         self.skip_many(why, 1);
     }

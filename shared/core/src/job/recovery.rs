@@ -1,7 +1,7 @@
 //! Which deliveries a recovery sends, in what order, and when it gives up.
 //!
-//! Deliveries that the endpoint refused are likely to be refused again, and twenty failures in a row stop a job. So
-//! they go last, where they can hold up nothing that an outage cost.
+//! A recovery stops after twenty failures in a row, and what the endpoint once refused is likely to be refused again.
+//! So refused deliveries go last, after those that failed because of an outage.
 
 use super::{Counts, Job, JobStatus, Plan};
 use crate::attempt::{ErrorClass, Outcome, Verdict};
@@ -14,11 +14,12 @@ use crate::webhook::breaker::THRESHOLD;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// Deciding whether a webhook wants an event can take a while, so a page has only a few such.
+/// Running a costly filter takes a while, so a page has at most this many markers that need one.
 const UNDECIDED_PER_PAGE: usize = 5;
 /// A job does not wait for the result of a delivery that a rate limit holds back for longer.
 const MAX_WAIT_FOR_SLOT: Duration = MINUTE;
 
+/// A recovery goes through a webhook's deliveries up to three times. This says which time it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Pass {
@@ -144,6 +145,7 @@ impl Job {
         }
     }
 
+    /// Starts a pass from its beginning. If anything has been delivered, earlier failures no longer count against it.
     pub fn begin(&mut self, pass: Pass) {
         (self.pass, self.cursor) = (pass, None);
         if self.results.delivered > 0 {
@@ -151,6 +153,7 @@ impl Job {
         }
     }
 
+    /// From now on, skips the deliveries that last failed with one of these classes.
     pub fn give_up_on(&mut self, classes: &[ErrorClass]) {
         self.given_up.extend(classes);
         self.watched.clear();
@@ -163,13 +166,14 @@ pub enum Outlook {
     Working,
     /// Only this many more may be tried before one is delivered.
     Unproven(usize),
-    /// The newest of the rest keep failing, which says little about the oldest.
+    /// The newest deliveries of [`Pass::Rest`] keep failing, so the oldest should be tried next.
     NewestFailing,
-    /// Twenty failed, each as it had before. That may be their own doing, so other kinds deserve a try.
+    /// Twenty failed, each as it had before. The events may be at fault, so other error classes deserve a try.
     FailingAlike(Vec<ErrorClass>),
     Failing,
 }
 
+/// Judges whether a recovery should go on. `watched` is the deliveries that it queued last, oldest first.
 pub fn outlook(watched: &[&Delivery], pass: Pass, now: Time) -> Outlook {
     let waits_long = |delivery: &Delivery| delivery.slot.is_some_and(|slot| slot.at > now + MAX_WAIT_FOR_SLOT);
     let watched: Vec<_> = watched.iter().filter(|delivery| !delivery.is_stuck() && !waits_long(delivery)).collect();

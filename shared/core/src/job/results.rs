@@ -86,7 +86,7 @@ impl Counts {
 }
 
 impl Job {
-    /// Adds the results of the page with that number, unless another run of the same step has.
+    /// Adds the results of the page with that number. Returns `false` if another run of the same step already has.
     pub fn count_page(&mut self, number: u32, counts: &Counts) -> bool {
         let is_next = self.pages_counted == number;
         if is_next {

@@ -31,6 +31,7 @@ impl AddressPolicy {
         Self { staff: Networks([&staff.0[..], &merchants.0].concat()), merchants }
     }
 
+    /// The private networks that a URL set by `party` may lead to.
     pub fn of(&self, party: Party) -> &Networks {
         match party {
             Party::Staff => &self.staff,
@@ -40,20 +41,23 @@ impl AddressPolicy {
 }
 
 impl Networks {
+    /// Whether no network is listed, so that only public addresses can be reached.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Whether the address lies in a listed network. To decide on a request, use [`Self::permit`].
     pub fn contains(&self, address: IpAddr) -> bool {
         self.0.iter().any(|network| network.contains(&address))
     }
 
-    /// Those that lie within this machine.
+    /// Only those of the networks that are loopback addresses.
     pub fn loopback(&self) -> Self {
         let is_loopback = |network: &IpNet| network.network().is_loopback() && network.broadcast().is_loopback();
         Self(self.0.iter().copied().filter(is_loopback).collect())
     }
 
+    /// Whether a request may go to the address: always in a listed network, and with TLS if the address is public.
     pub fn permit(&self, address: IpAddr, tls: bool) -> bool {
         self.contains(address) || tls && !NOT_PUBLIC.contains(address)
     }

@@ -1,4 +1,4 @@
-//! Automatic deactivation: twenty lost deliveries in a row.
+//! Automatic deactivation: twenty failed deliveries in a row disable a webhook.
 //!
 //! The streak holds the deliveries' ids rather than a number, so counting one twice changes nothing.
 
@@ -7,8 +7,10 @@ use crate::id::DeliveryId;
 use crate::time::{MINUTE, Time};
 use serde::{Deserialize, Serialize};
 
+/// How many failed deliveries in a row disable a webhook.
 pub const THRESHOLD: usize = 20;
 
+/// A webhook's recent health: its streak of failed deliveries, and the latest signs of a failure or a fix.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Breaker {
@@ -41,6 +43,7 @@ pub struct Outage {
     pub class: Option<ErrorClass>,
 }
 
+/// The latest failure noted on a webhook, which tells people why its endpoint is failing.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FailedAttempt {
     pub delivery: DeliveryId,
@@ -68,7 +71,7 @@ pub struct Neighbour {
 #[derive(Debug, PartialEq)]
 pub enum Review {
     Dead,
-    /// One of them was delivered meanwhile, and found nothing to reset.
+    /// One of them was delivered meanwhile, before there was a streak for its success to reset.
     Alive {
         succeeded_at: Time,
     },
@@ -77,18 +80,22 @@ pub enum Review {
 }
 
 impl Breaker {
+    /// How many deliveries have failed in a row, up to [`THRESHOLD`].
     pub fn consecutive_failures(&self) -> usize {
         self.streak.len()
     }
 
+    /// The time of the first failure noted since the last success or activation, if there is one.
     pub fn failing_since(&self) -> Option<Time> {
         self.streak.iter().map(|failed| failed.ended_at).chain(self.failing_since).min()
     }
 
+    /// The latest failure noted. A later success or an activation clears it.
     pub fn last_failure(&self) -> Option<FailedAttempt> {
         self.last_failure
     }
 
+    /// Whether a success, a passing test, a URL change or a rotation was noted at or after `time`.
     pub fn fixed_since(&self, time: Time) -> bool {
         self.fixed_at.is_some_and(|fixed_at| fixed_at >= time)
     }
@@ -98,6 +105,7 @@ impl Breaker {
         self.fixed_since(self.last_failure.map_or(time, |failure| failure.at.max(time)))
     }
 
+    /// Adds the delivery to the streak, unless it is in it, the streak is full, or a success or activation came later.
     pub fn note_failed_delivery(&mut self, failed: FailedDelivery) {
         let known = self.streak.iter().any(|known| known.id == failed.id);
         if !known && self.streak.len() < THRESHOLD && self.counting_since.is_none_or(|since| failed.ended_at > since) {
@@ -130,11 +138,12 @@ impl Breaker {
         }
     }
 
+    /// Notes that a replay failed like the attempt before it, so that the next success is recorded as a fix.
     pub fn note_failed_replay(&mut self, at: Time) {
         self.replay_failed_at = self.replay_failed_at.max(Some(at));
     }
 
-    /// Changes nothing on a healthy webhook, so that a success costs no write.
+    /// Drops the failures up to `at`. It changes nothing on a healthy webhook, so that a success costs no write.
     pub fn note_success(&mut self, at: Time) {
         if self.failing_since().is_some_and(|since| since <= at)
             || self.replay_failed_at.is_some_and(|replay| replay <= at)
@@ -147,6 +156,7 @@ impl Breaker {
         }
     }
 
+    /// Notes a sign that the endpoint was fixed, such as a passing test. The streak stays as it is.
     pub fn note_fix(&mut self, at: Time) {
         self.fixed_at = self.fixed_at.max(Some(at));
         self.replay_failed_at.take_if(|failed| *failed <= at);

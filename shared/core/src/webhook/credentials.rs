@@ -40,6 +40,7 @@ pub struct SetBy {
 }
 
 impl Credentials {
+    /// Credentials that hold only a signing secret. The caller sets the URL.
     pub fn new(secret: Secret) -> Self {
         Self {
             url: String::new(),

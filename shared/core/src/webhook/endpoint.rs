@@ -6,6 +6,7 @@ use percent_encoding::percent_decode_str;
 use std::net::IpAddr;
 use url::{Host, Position, Url};
 
+/// The longest URL that is accepted, both as typed and once normalized.
 pub const MAX_URL_BYTES: usize = 2048;
 const MASK: &str = "***";
 const INTERNAL_SUFFIXES: &[&str] = &[
@@ -23,6 +24,7 @@ const INTERNAL_SUFFIXES: &[&str] = &[
     "consul",
 ];
 
+/// Why a URL was refused. Each message continues a sentence that starts with the field's name.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum UrlError {
     #[error("is longer than {MAX_URL_BYTES} bytes")]
@@ -132,10 +134,12 @@ fn is_qualified(host: &Host) -> bool {
     !matches!(host, Host::Domain(name) if !name.contains('.') && name != "localhost")
 }
 
+/// Whether the scheme is `https`.
 pub fn is_tls(url: &Url) -> bool {
     url.scheme() == "https"
 }
 
+/// The URL's host if it is an IP address, and `None` if it is a name.
 pub fn literal_address(url: &Url) -> Option<IpAddr> {
     match url.host()? {
         Host::Ipv4(address) => Some(address.into()),
@@ -165,13 +169,13 @@ pub fn take_basic_auth(url: &mut Url) -> Option<String> {
     Some(format!("Basic {}", BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<_>>())))
 }
 
-/// For staff: credentials and query values are masked.
+/// The URL as staff see it: credentials and query values are masked.
 pub fn for_staff(url: &Url) -> String {
     let user = if url.username().is_empty() && url.password().is_none() { String::new() } else { format!("{MASK}@") };
     format!("{}://{user}{}{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath], masked_query(url))
 }
 
-/// For merchants: an IP address or an internal host name is masked too.
+/// The URL as merchants see it: an IP address or an internal host name is masked too.
 pub fn for_merchant(shown_to_staff: &str) -> String {
     let Ok(url) = Url::parse(shown_to_staff) else { return MASK.into() };
     let host = if is_internal(&url) { MASK } else { &url[Position::BeforeHost..Position::AfterPort] };

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// The merchant whose events are the service's own announcements.
 pub const OPERATIONS: &str = "_operations";
+/// The most webhooks that one merchant may have. Deleted ones do not count.
 pub const MAX_WEBHOOKS: usize = 500;
 
 /// Rewritten with every change to one of its webhooks, so that its version tells a cache when to reload.
@@ -16,6 +17,7 @@ pub struct Merchant {
     pub members: Vec<Member>,
 }
 
+/// One webhook in a merchant's list.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Member {
     pub id: WebhookId,
@@ -27,21 +29,26 @@ pub struct Member {
     keep_until: Option<Time>,
 }
 
+/// Why a webhook cannot join its merchant's list.
 #[derive(Debug, PartialEq)]
 pub enum AddError {
     ExternalIdTaken(WebhookId),
+    /// The merchant has [`MAX_WEBHOOKS`] already.
     Full,
 }
 
 impl Merchant {
+    /// A merchant with no webhooks.
     pub fn new(id: String) -> Self {
         Self { id, members: Vec::new() }
     }
 
+    /// Its webhooks that are not deleted, whether active or disabled.
     pub fn live(&self) -> impl Iterator<Item = WebhookId> {
         self.members.iter().filter(|member| member.keep_until.is_none()).map(|member| member.id)
     }
 
+    /// Its webhook with exactly that `external_id`, if it has one.
     pub fn by_external_id(&self, external_id: &str) -> Option<WebhookId> {
         let hash = Some(Uid::hash(&[external_id.as_bytes()]));
         self.members.iter().find(|member| member.external == hash).map(|member| member.id)
@@ -76,8 +83,10 @@ pub struct CountShard {
 }
 
 impl CountShard {
+    /// How many shards the counts are spread over.
     pub const SHARDS: u8 = 16;
 
+    /// Moves one webhook from the count of its old status to that of its new one. `before` is `None` for a new webhook.
     pub fn record(&mut self, before: Option<Status>, after: Status) {
         if let Some(count) = before.and_then(|status| self.count_of(status)) {
             *count = count.saturating_sub(1);

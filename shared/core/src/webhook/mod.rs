@@ -31,9 +31,11 @@ use crate::webhook::subscription::Subscription;
 use serde::{Deserialize, Serialize};
 
 const RECOVERIES_KEPT: usize = 8;
+/// The most shards that one webhook's deliveries are spread over.
 pub const MAX_SHARDS: u8 = 64;
 
 crate::named_enum! {
+    /// Why a webhook was disabled.
     pub enum DisabledReason {
         ConsecutiveFailures = "consecutive-failures",
         Manual = "manual",
@@ -41,6 +43,7 @@ crate::named_enum! {
     }
 }
 
+/// Whether a webhook is active, disabled or deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -56,6 +59,7 @@ pub enum Status {
     },
 }
 
+/// An endpoint's URL, with its secrets, event types, settings and status.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Webhook {
     pub id: WebhookId,
@@ -98,12 +102,14 @@ pub struct Webhook {
     pub updated_at: Time,
 }
 
+/// The person who disabled a webhook or put it on hold.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Disabler {
     pub party: Party,
     pub name: String,
 }
 
+/// A recovery job that was started for a webhook.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Recovery {
     pub id: JobId,
@@ -119,7 +125,7 @@ pub enum SwitchedOff {
     Unchanged,
 }
 
-/// The webhook was switched on (no reason) or off.
+/// The webhook was activated, if `reason` is `None`, or else disabled.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StatusChange {
     pub epoch: u32,
@@ -155,14 +161,17 @@ impl Webhook {
         }
     }
 
+    /// Whether events are sent to it: it is neither disabled nor deleted.
     pub fn is_active(&self) -> bool {
         self.status == Status::Active
     }
 
+    /// Whether it was deleted, and is kept only until its deliveries expire.
     pub fn is_deleted(&self) -> bool {
         matches!(self.status, Status::Deleted { .. })
     }
 
+    /// When and why it was disabled. `None` if it is active or deleted.
     pub fn disabled(&self) -> Option<(Time, DisabledReason)> {
         match self.status {
             Status::Disabled { at, reason } => Some((at, reason)),
@@ -170,22 +179,24 @@ impl Webhook {
         }
     }
 
-    /// Where a manual disable does not say who made it, it counts as staff's.
+    /// Which party disabled it, or `None` if no person did. A manual disable that names nobody counts as staff's.
     pub fn disabled_by(&self) -> Option<Party> {
         let (_, reason) = self.disabled()?;
         let recorded = self.disabler.as_ref().map(|disabler| disabler.party);
         recorded.or((reason == DisabledReason::Manual).then_some(Party::Staff))
     }
 
+    /// Decrypts its credentials. `None` if they are damaged, or were sealed with another key or for another webhook.
     pub fn credentials(&self, key: &DataKey) -> Option<Credentials> {
         key.open(&self.id.to_string(), &self.sealed)
     }
 
+    /// Replaces its credentials, encrypted so that they open only for this webhook.
     pub fn seal(&mut self, credentials: &Credentials, key: &DataKey) {
         self.sealed = key.seal(&self.id.to_string(), credentials);
     }
 
-    /// Operations hear of it if they heard that it was off.
+    /// Makes it active, with no failures counted. The change is announced, unless its merchant had disabled it.
     pub fn activate(&mut self, now: Time) {
         self.epoch += 1;
         let outage = self.breaker.reset(now);
@@ -197,7 +208,7 @@ impl Webhook {
         }
     }
 
-    /// A webhook that is already off keeps its reason.
+    /// Disables it, and announces that. A webhook that is already disabled keeps its reason.
     pub fn disable(&mut self, reason: DisabledReason, now: Time) {
         if self.is_active() {
             self.status = Status::Disabled { at: now, reason };
@@ -205,7 +216,7 @@ impl Webhook {
         }
     }
 
-    /// A person disables it. A merchant's own choice is not news for operations.
+    /// A person disables it, or staff put it on hold. A merchant's own choice is not announced.
     pub fn switch_off(&mut self, actor: &Actor, now: Time) -> SwitchedOff {
         let (party, reason) = (actor.party(), DisabledReason::Manual);
         let done = match (self.is_active(), party) {
@@ -223,6 +234,7 @@ impl Webhook {
         done
     }
 
+    /// Remembers that a recovery has started. Only the latest few are kept.
     pub fn note_recovery(&mut self, id: JobId, now: Time) {
         self.recoveries.retain(|known| known.id != id);
         self.recoveries.insert(0, Recovery { id, started_at: now });
@@ -247,7 +259,8 @@ impl Webhook {
         self.breaker.note_fix(now);
     }
 
-    /// Spreads its deliveries over more index partitions, at most once a minute.
+    /// Spreads its deliveries over four times as many shards. Returns `false`, and changes nothing, if it has
+    /// [`MAX_SHARDS`] or was updated in the past minute.
     pub fn widen(&mut self, now: Time) -> bool {
         let due = self.shards < MAX_SHARDS && now.since(self.updated_at) >= MINUTE;
         if due {

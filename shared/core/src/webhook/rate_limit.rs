@@ -20,7 +20,7 @@ const LOG_STEPS: u32 = 50;
 const TIME_TO_CLAIM: Duration = Duration::from_millis(250);
 /// A window stays open for one step of the log, and at most this long. That time is lost from each period.
 const MAX_WINDOW: Duration = Duration::from_millis(200);
-/// Both of those double with each window that a delivery has missed, this many times at most.
+/// The time to claim and the window both double with each window that a delivery has missed, at most this often.
 const MAX_DOUBLINGS: u8 = 6;
 /// Deliveries come this late for their slot at most, unless the queue has a backlog.
 const MAX_LATENESS: Duration = Duration::from_secs(120);
@@ -38,6 +38,7 @@ pub struct RateLimit {
 }
 
 impl RateLimit {
+    /// Checks a limit that someone entered. The error continues a sentence that starts with the field's name.
     pub fn check(self) -> Result<Self, &'static str> {
         let valid = (1..=1_000_000).contains(&self.count) && (1..=86_400).contains(&self.per_seconds);
         valid.then_some(self).ok_or("needs a `count` from 1 to 1000000 and `per_seconds` from 1 to 86400")
@@ -62,7 +63,7 @@ pub struct Slot {
     pub at: Time,
     /// The limit it was given under. A slot means nothing under another.
     pub limit: RateLimit,
-    /// It already kept its place once when the log was full.
+    /// It came for its slot while the log was full, and kept its place. The next time, it goes to the back.
     pub postponed: bool,
     /// How many windows in a row the delivery has missed.
     #[serde(default, skip_serializing_if = "crate::is_default")]
@@ -85,12 +86,14 @@ impl Window {
     }
 }
 
+/// A limiter's answer to a delivery: send within this window, or wait for this slot.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Permit {
     Send(Window),
     Wait(Slot),
 }
 
+/// The stored state of one webhook's rate limit: its log and its queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Limiter {
     pub webhook: WebhookId,
@@ -107,11 +110,12 @@ pub struct Limiter {
 struct Sends(Time, u32);
 
 impl Limiter {
+    /// A limiter that has seen no sends.
     pub fn new(webhook: WebhookId, limit: RateLimit) -> Self {
         Self { webhook, limit, log: Vec::new(), queue: None }
     }
 
-    /// In place of one whose log is lost. It assumes that the limit has just been reached.
+    /// Replaces a limiter whose log is lost. To be safe, it assumes that the limit has just been reached.
     pub fn full(webhook: WebhookId, limit: RateLimit, now: Time) -> Self {
         Self { log: vec![Sends(now, limit.count)], ..Self::new(webhook, limit) }
     }
@@ -121,7 +125,7 @@ impl Limiter {
         self.last_send().max(self.queue.map(|(start, _)| start)).unwrap_or_default() + self.limit.period()
     }
 
-    /// Its deliveries are about to be woken ahead of their slots. Says whether there was a queue.
+    /// Forgets the queue, whose deliveries are about to be woken ahead of their slots. Says whether there was one.
     pub fn clear_queue(&mut self) -> bool {
         self.queue.take().is_some()
     }

@@ -14,6 +14,7 @@ const PREFIX: &str = "whsec_";
 pub struct Secret(Vec<u8>);
 
 impl Secret {
+    /// A new secret of 32 random bytes.
     pub fn generate() -> Self {
         Self(rand::random::<[u8; 32]>().into())
     }
@@ -43,6 +44,7 @@ impl fmt::Display for Secret {
 crate::as_text!(Secret, |schema| schema.description(Some("`whsec_` and the base64 of 24 to 64 bytes")));
 
 crate::named_enum! {
+    /// Another sender's signature format, which a subscriber already verifies.
     pub enum LegacyStyle {
         GitHub = "github",
         Stripe = "stripe",
@@ -56,6 +58,7 @@ impl LegacyStyle {
         self == Self::Svix
     }
 
+    /// The header in which that sender puts its signature.
     pub fn default_header(self) -> &'static str {
         match self {
             Self::GitHub => "x-hub-signature-256",
@@ -65,7 +68,7 @@ impl LegacyStyle {
     }
 }
 
-/// One more signature, made with the secret that a subscriber had before the move.
+/// An extra signature in another sender's format, made with the secret that the subscriber had there.
 #[derive(Clone, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LegacySignature {
@@ -76,10 +79,12 @@ pub struct LegacySignature {
 }
 
 impl LegacySignature {
+    /// The header that carries the signature: the configured one, or else the style's own.
     pub fn header_name(&self) -> &str {
         self.header.as_deref().unwrap_or(self.style.default_header())
     }
 
+    /// Whether the secret gives a key of 1 to 1,024 bytes. For Svix it must be base64.
     pub fn has_valid_secret(&self) -> bool {
         self.key(&self.secret).is_some()
     }
@@ -117,7 +122,7 @@ impl LegacySignature {
     }
 }
 
-/// Exports, shells and people drop the padding.
+/// Decodes base64 with or without its padding, which exports, shells and people often drop.
 fn decode(base64: &str) -> Option<Vec<u8>> {
     BASE64_STANDARD_NO_PAD.decode(base64.trim_end_matches('=')).ok()
 }

@@ -12,6 +12,7 @@ const MAX_BYTES: usize = 6000;
 pub struct Subscription(Vec<String>);
 
 impl Subscription {
+    /// Checks, trims and deduplicates patterns. The error continues a sentence that starts with the field's name.
     pub fn new(typed: Vec<String>) -> Result<Self, String> {
         if typed.is_empty() || typed.len() > MAX_PATTERNS || serde_json::json!(typed).to_string().len() > MAX_BYTES {
             return Err(format!(
@@ -33,15 +34,18 @@ impl Subscription {
         Ok(Self(patterns))
     }
 
+    /// Whether any of its patterns matches the type.
     pub fn matches(&self, event_type: &str) -> bool {
         self.0.iter().any(|pattern| type_matches(pattern, event_type))
     }
 
+    /// Its patterns, in the order they were given.
     pub fn patterns(&self) -> &[String] {
         &self.0
     }
 }
 
+/// Whether the type equals the pattern, or starts with what comes before the pattern's final `*`. Case matters.
 pub fn type_matches(pattern: &str, event_type: &str) -> bool {
     match pattern.strip_suffix('*') {
         Some(prefix) => event_type.trim().starts_with(prefix),

@@ -22,10 +22,10 @@ const ERROR_CODES: [&str; 6] = [
     "invalid_scope",
 ];
 
-/// It has no `Debug`, because it is a credential.
+/// An OAuth access token. It has no `Debug`, because it is a credential.
 pub struct Token {
     pub value: String,
-    /// A little before it expires.
+    /// When to stop using it: a little before it expires.
     pub good_until: Time,
 }
 
@@ -46,7 +46,7 @@ impl TokenAnswer {
         Self(fields.into_iter().map(|(name, value)| (plain(name), value)).collect())
     }
 
-    /// `asked_at` is when the request left, since a token's life may have begun by then.
+    /// The token, or `None` if the answer has no usable one. Its life counts from `asked_at`, when the request left.
     pub fn token(&self, asked_at: Time) -> Option<Token> {
         let typed = self.0.get("accesstoken")?.trim();
         let value = match typed.split_once(' ') {
@@ -61,6 +61,7 @@ impl TokenAnswer {
         Some(Token { value: value.into(), good_until: asked_at + (life - MINUTE.min(life / 10)) })
     }
 
+    /// The answer's `error`, but only if it is one of RFC 6749's codes, which are safe to show.
     pub fn error_code(&self) -> Option<&'static str> {
         let error = self.0.get("error")?;
         ERROR_CODES.into_iter().find(|code| code == error)

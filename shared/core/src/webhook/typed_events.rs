@@ -4,7 +4,7 @@ const SEPARATORS: [char; 8] = [',', ';', '|', '\n', '\r', '\t', '，', '；'];
 const BULLETS: [&str; 3] = ["- ", "* ", "• "];
 const QUOTES: [(char, char); 5] = [('"', '"'), ('\'', '\''), ('`', '`'), ('“', '”'), ('‘', '’')];
 
-/// One of the `stored` patterns stays as it is, even if it holds a separator.
+/// Splits typed text into patterns. One of the `stored` patterns stays whole, even if it holds a separator.
 pub fn split(text: &str, stored: &[String]) -> Vec<String> {
     let text = text.trim_matches(is_blank);
     if let Ok(patterns) = serde_json::from_str(text) {

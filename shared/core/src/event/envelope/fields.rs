@@ -74,6 +74,7 @@ impl<'a> Fields<'a> {
         serde_json::from_str(raw.get()).map_err(|_| Field(name, "must be a string"))
     }
 
+    /// A string or an integer, as checked text. `None` if the member is absent or `null`.
     pub fn text(&self, name: &'static str) -> Result<Option<String>> {
         let Some(raw) = self.get(name)?.map(RawValue::get).filter(|raw| *raw != "null") else { return Ok(None) };
         let is_integer = raw.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());

@@ -11,8 +11,11 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use fields::Fields;
 use serde_json::value::RawValue;
 
+/// The largest payload that is accepted, measured as JSON text.
 pub const MAX_PAYLOAD_BYTES: usize = 256 * 1024;
+/// How deeply a payload's objects and lists may nest.
 pub const MAX_DEPTH: usize = 127;
+/// The most events that one batch may hold.
 pub const MAX_BATCH: usize = 100;
 /// How a gzip stream starts. No UTF-8 text does.
 pub const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
@@ -33,12 +36,13 @@ pub struct Envelope {
 }
 
 impl Envelope {
-    /// It came in the queue message `id`, perhaps inside an SNS notification, whose own id then stays.
+    /// Records the id of the queue message that it came in, unless it already has an SNS notification's id.
     pub fn in_message(self, id: &str) -> Self {
         Self { message_id: self.message_id.or_else(|| Some(id.to_owned())), ..self }
     }
 }
 
+/// Why an event or a batch was refused. The message tells the publisher what to change.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum EnvelopeError {
     #[error("{0} is not valid JSON: {1}")]
@@ -183,6 +187,7 @@ impl Draft<'_> {
     }
 }
 
+/// Checks a payload's size and depth. It does not check that the payload is JSON.
 pub fn check_payload(payload: &str) -> Result<()> {
     if payload.len() > MAX_PAYLOAD_BYTES {
         return Err(EnvelopeError::TooLarge(payload.len()));

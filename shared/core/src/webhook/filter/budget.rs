@@ -23,6 +23,7 @@ impl Budget {
         !self.ran_out()
     }
 
+    /// Whether more was asked for than the share held.
     pub fn ran_out(self) -> bool {
         self.0.is_none()
     }

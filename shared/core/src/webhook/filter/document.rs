@@ -31,6 +31,7 @@ pub struct Index {
 }
 
 impl Document {
+    /// Scans and sorts a payload, which must be valid JSON.
     pub fn read(json: &str) -> Self {
         let Scan { mut scalars, keys, elements } = Scan::of(json);
         let identity = |scalar: &Scalar| (scalar.field, keys.get(scalar.key as usize), scalar.element);
@@ -54,6 +55,7 @@ impl Document {
         Some(values.start as usize..values.end as usize)
     }
 
+    /// The values in that order, sorted on first use.
     pub fn index(&self, order: Order) -> &Index {
         match (order as usize).checked_sub(1) {
             None => &self.exact,

@@ -29,12 +29,14 @@ impl Elements {
         self.0.len()
     }
 
+    /// Starts an element within `parent`, and returns its number.
     pub fn open(&mut self, parent: u32, depth: u32) -> u32 {
         let number = self.0.len() as u32;
         self.0.push(Element { parent, end: number + 1, depth });
         number
     }
 
+    /// Ends an element, after all those within it.
     pub fn close(&mut self, element: u32) {
         self.0[element as usize].end = self.0.len() as u32;
     }
@@ -44,6 +46,7 @@ impl Elements {
         self.0.truncate(element as usize);
     }
 
+    /// An empty set, with room for every element.
     pub fn none(&self) -> ElementSet {
         ElementSet::with_capacity(self.0.len())
     }

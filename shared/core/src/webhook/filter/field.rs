@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FieldId(u64);
 
+/// A field of a payload or a pattern, and how deep it lies.
 #[derive(Clone, Copy)]
 pub struct Field {
     pub id: FieldId,
@@ -17,6 +18,7 @@ pub struct Field {
 }
 
 impl Field {
+    /// The payload itself, from which every name descends.
     pub const PAYLOAD: Self = Self { id: FieldId(0), depth: 1 };
 
     /// One field for each part of a dotted name: `a`, then `a.b`.

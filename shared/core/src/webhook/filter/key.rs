@@ -143,15 +143,18 @@ pub fn all_numbers() -> KeyRange {
     vec![NEGATIVE]..vec![POSITIVE + 1]
 }
 
+/// The first key that sorts after `key`.
 pub fn successor(key: &[u8]) -> Vec<u8> {
     [key, &[0]].concat()
 }
 
+/// The range that holds just this key.
 pub fn only(key: Vec<u8>) -> KeyRange {
     let end = successor(&key);
     key..end
 }
 
+/// The range of the strings' keys that have this prefix.
 pub fn starting_with(key: Vec<u8>) -> KeyRange {
     // UTF-8 never uses this byte.
     let end = [&key[..], &[0xff]].concat();

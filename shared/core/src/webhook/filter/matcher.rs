@@ -8,22 +8,23 @@ use std::ops::Range;
 
 const COMPARISON_COST: usize = 6;
 
-/// What it looks for is a stretch of its program's keys.
+/// One search for values. `keys` says which of the program's keys it looks for.
 #[derive(Clone, Debug)]
 pub struct Matcher {
     pub kind: Kind,
     pub keys: Range<u32>,
 }
 
+/// How a matcher's keys are to be read.
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
-    /// The keys ascend, and by turns start and end a range.
+    /// The keys ascend, and alternate between the start and the end of a range.
     Ranges(Order),
     /// The keys are the texts around the stars.
     Wildcard,
 }
 
-/// A matcher's way through one field's values.
+/// A matcher's progress through one field's values.
 pub struct Search<'a> {
     kind: Kind,
     keys: &'a Keys,

@@ -3,6 +3,8 @@
 //! A payload is read once (`scan`) and its values are sorted by field (`document`). A pattern is parsed (`pattern`)
 //! into tests, most of which are ranges in one of those sort orders (`key`). `plan` arranges the tests so that those
 //! on one list must hold in the same element, and `program` runs them within a share of the event's `budget`.
+//!
+//! It uses no other folder.
 
 mod budget;
 mod document;
@@ -60,6 +62,7 @@ impl Filter {
         self.program()?.run(payload.document.as_ref()?, payload.share)
     }
 
+    /// The pattern as JSON, to show it.
     pub fn source(&self) -> Value {
         let text = self.0.text.get();
         serde_json::from_str(text).unwrap_or_else(|_| text.into())

@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 const MAX_DEPTH: usize = 16;
 
+/// A parsed pattern, before it is planned.
 #[derive(Default)]
 pub struct Pattern {
     /// All must hold.
@@ -27,6 +28,7 @@ pub struct Clause {
     pub branches: Vec<Vec<Clause>>,
 }
 
+/// One check of one field.
 pub struct Test {
     pub path: Rc<Path>,
     pub check: Check,

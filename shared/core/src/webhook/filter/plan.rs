@@ -17,6 +17,7 @@ const MAX_NAME_PARTS: usize = 128;
 const MAX_COPIES: usize = 256;
 const MAX_STARS: usize = 32;
 
+/// Refuses a new pattern that would take too long to compile or to run.
 pub fn check_limits(pattern: &Pattern) -> Result<(), String> {
     if pattern.tests.iter().any(|test| test.path.fields.len() - 1 > MAX_NAME_PARTS) {
         return Err(format!("names a field that is deeper than {MAX_NAME_PARTS} levels"));
@@ -142,7 +143,7 @@ impl<'a> Planner<'a> {
     fn shared_depth(&self, clauses: &[&'a Clause]) -> u32 {
         let mut shared = self.tests(clauses[0])[0].path.fields.as_slice();
         for test in clauses.iter().flat_map(|clause| self.tests(clause)) {
-            // An id stands for the full name, so the last one speaks for those before it.
+            // An id stands for the full name, so if the last ids are equal, so are all those before them.
             while test.path.fields.get(shared.len() - 1) != shared.last() {
                 shared = &shared[..shared.len() - 1];
             }

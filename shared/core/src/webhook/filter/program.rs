@@ -14,6 +14,7 @@ const STEP_COST: usize = 50;
 const VALUE_COST: usize = 2;
 const ELEMENT_COST: usize = 2;
 
+/// A pattern that is ready to run.
 #[derive(Debug)]
 pub struct Program {
     pub root: Step,
@@ -21,6 +22,7 @@ pub struct Program {
     pub keys: Keys,
 }
 
+/// A node of a program's tree.
 #[derive(Debug)]
 pub enum Step {
     /// The field has a value that one of the matchers finds.
@@ -49,6 +51,7 @@ pub enum Step {
 }
 
 impl Program {
+    /// Whether the payload matches, or `None` if the budget ran out first.
     pub fn run(&self, document: &Document, budget: Budget) -> Option<bool> {
         let mut run = Run { program: self, document, budget };
         let holds = run.step(&self.root, 0).contains(OUTSIDE as usize);

@@ -17,6 +17,7 @@ pub struct Scalar {
     pub key: u32,
 }
 
+/// A payload's values, in the order of its text.
 pub struct Scan {
     pub scalars: Vec<Scalar>,
     pub keys: Keys,
