@@ -3,11 +3,10 @@
 //! Each has an id that follows from what happened, so announcing it twice publishes it once.
 //! Their payloads hold only what a merchant may see.
 
-use crate::Clock;
 use crate::chain::Chain;
 use crate::intake::Intake;
 use crate::registry::Registry;
-use crate::{Error, Result, Service};
+use crate::{Clock, Error, Result, Service};
 use hookledger_core::advice::Advice;
 use hookledger_core::attempt::{DeliveryStatus, ErrorClass};
 use hookledger_core::delivery::Delivery;
@@ -16,8 +15,7 @@ use hookledger_core::job::Job;
 use hookledger_core::webhook::merchant::OPERATIONS;
 use hookledger_core::webhook::{StatusChange, Webhook};
 use hookledger_queue::Queues;
-use hookledger_store::Store;
-use hookledger_store::Stored;
+use hookledger_store::{Store, Stored};
 use serde_json::{Value, json};
 
 pub(crate) struct Announcement {

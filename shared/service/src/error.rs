@@ -8,6 +8,7 @@ use hookledger_queue::QueueError;
 use hookledger_store::StoreError;
 use hookledger_wire::problem::Problem;
 
+/// Why a use case failed.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// The request is at fault, and would be refused again.
@@ -21,6 +22,7 @@ pub enum Error {
     Unreadable(String),
 }
 
+/// The result of a use case.
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {

@@ -51,10 +51,12 @@ use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 use tokio::time::Instant;
 
+/// Tests and `hookledger dev` have clocks that can be moved.
 pub trait Clock: Send + Sync {
     fn now(&self) -> Time;
 }
 
+/// The real time.
 pub struct SystemClock;
 
 impl Clock for SystemClock {
@@ -88,6 +90,7 @@ impl Invocation {
     }
 }
 
+/// What lasts between the invocations of one process.
 pub struct Service {
     store: Store,
     queues: Queues,
@@ -103,6 +106,7 @@ pub struct Service {
 }
 
 impl Service {
+    /// Makes no call to AWS.
     pub fn new(dependencies: Dependencies) -> Self {
         let Dependencies { store, queues, transport, clock, key_source, retention, allowed_networks } = dependencies;
         Self {
@@ -120,6 +124,7 @@ impl Service {
         }
     }
 
+    /// The time on its clock.
     pub fn now(&self) -> Time {
         self.clock.now()
     }

@@ -1,14 +1,12 @@
 //! Makes a delivery due again, whoever asks: a person, a recovery, or intake on a recovery's behalf.
 
-use crate::Clock;
-use crate::{Result, Service};
+use crate::{Clock, Result, Service};
 use hookledger_core::access::Actor;
 use hookledger_core::delivery::Delivery;
 use hookledger_core::delivery::replay::{Refusal, Replay};
 use hookledger_core::job::Job;
 use hookledger_core::webhook::Webhook;
-use hookledger_store::Store;
-use hookledger_store::{Journal, Retries, StoreError, Stored, Write};
+use hookledger_store::{Journal, Retries, Store, StoreError, Stored, Write};
 
 /// Stores the change that makes a delivery due. The caller wakes it.
 #[derive(Clone, Copy)]

@@ -14,7 +14,7 @@ use serde_json::json;
 const MINUTES_A_MONTH: f64 = 30.0 * 24.0 * 60.0;
 /// TTL deletes this long after the retention ends.
 const DAYS_UNTIL_DELETED: f64 = 7.0;
-const CUSTOM_METRICS: f64 = 8.0;
+const CUSTOM_METRICS: f64 = 10.0;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -20,6 +20,7 @@ pub(super) fn unknown() -> Problem {
 }
 
 impl Access<'_> {
+    /// Whom a key, a session or a portal link stands for.
     pub async fn authenticate(&self, token: &str) -> Result<Actor> {
         match self.open_session(token).await? {
             Some(claims) => self.actor_of_session(token, &claims).await,

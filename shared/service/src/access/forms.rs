@@ -1,19 +1,17 @@
 //! What the pages need so that a form acts once, on what its user saw.
 
-use crate::Clock;
 use crate::error::reported;
 use crate::key::LazyKey;
 use crate::registry::Registry;
 use crate::webhooks::credentials;
-use crate::{Result, Service};
+use crate::{Clock, Result, Service};
 use hookledger_core::access::receipt::{Claim, Ending, MAX_ACTION_TIME, Receipt, SubjectLock};
 use hookledger_core::access::{Configure, Grant};
 use hookledger_core::digest::fingerprint;
 use hookledger_core::id::{Uid, WebhookId};
 use hookledger_core::seal::DataKey;
 use hookledger_core::time::Time;
-use hookledger_store::Store;
-use hookledger_store::{Key, Stored, Write, Written};
+use hookledger_store::{Key, Store, Stored, Write, Written};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::views::WebhookView;
 use serde::{Serialize, de::DeserializeOwned};
@@ -31,10 +29,12 @@ pub struct FormKey(DataKey);
 impl FormKey {
     const PURPOSE: &str = "form";
 
+    /// Text that only this stack can read or have made.
     pub fn seal(&self, value: &impl Serialize) -> String {
         self.0.seal(Self::PURPOSE, value)
     }
 
+    /// `None` unless this stack sealed the text.
     pub fn open<T: DeserializeOwned>(&self, sealed: &str) -> Option<T> {
         self.0.open(Self::PURPOSE, sealed)
     }
@@ -70,6 +70,7 @@ impl<'a> Forms<'a> {
         Self { store: &service.store, clock: &*service.clock, key: &service.key, registry: Registry::new(service) }
     }
 
+    /// The key for the tokens of forms.
     pub async fn form_key(&self) -> Result<FormKey> {
         Ok(FormKey(self.key.get().await?.clone()))
     }
@@ -136,6 +137,7 @@ impl<'a> Forms<'a> {
         Ok(matches!(self.store.write(std::slice::from_ref(write)).await.remove(0)?, Written::Done))
     }
 
+    /// What the form that edits the webhook starts from.
     pub async fn webhook_to_edit(&self, by: &Grant<Configure>, id: WebhookId) -> Result<EditableWebhook> {
         let webhook = self.registry.visible_webhook(by, id).await?;
         let secrets = credentials(&webhook, self.key.get().await?)?;

@@ -15,6 +15,7 @@ use hookledger_wire::views::{KeyView, List};
 const KEYS_PER_READ: usize = 100;
 
 impl Access<'_> {
+    /// The view holds the key itself, which is never shown again.
     pub async fn create_key(&self, by: &Grant<Administer>, request: NewKey) -> Result<KeyView> {
         self.install_key(by, request, ApiKey::generate_token()).await
     }
@@ -47,16 +48,19 @@ impl Access<'_> {
         }
     }
 
+    /// The key that has the name, if any.
     pub async fn key_named(&self, _: &Grant<Administer>, name: &str) -> Result<Option<KeyId>> {
         Ok(self.store.get::<KeyName>(Key::key_name(name)).await?.map(|reservation| reservation.key))
     }
 
+    /// Newest first.
     pub async fn list_keys(&self, _: &Grant<Administer>, paging: &Paging) -> Result<List<KeyView>> {
         let limit = paging.limit()?;
         let page = self.store.page(&[Partition::keys()], Window::ALL.after(paging.position()?), limit).await?;
         Ok(self.lists.fill(page, limit, |_: &ApiKey| true).await?.map(KeyView::of))
     }
 
+    /// Its sessions and portal links end with it.
     pub async fn revoke_key(&self, by: &Grant<Administer>, id: KeyId, last_admin: LastAdmin) -> Result<()> {
         let mut retries = Retries::default();
         loop {

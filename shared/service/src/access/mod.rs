@@ -1,4 +1,6 @@
-//! Keys, sessions, portal links, and the tokens of forms.
+//! Who is calling: keys, sessions and portal links. Also the receipts that make a form act once.
+//!
+//! It touches only its own items in the store, and the audit.
 
 mod authenticate;
 mod forms;
@@ -9,10 +11,9 @@ pub(crate) use authenticate::RecentKeys;
 pub use forms::{EditableWebhook, FormKey, Forms, Submission};
 pub use sessions::Session;
 
-use crate::Clock;
-use crate::Service;
 use crate::key::LazyKey;
 use crate::lists::Lists;
+use crate::{Clock, Service};
 use hookledger_store::Store;
 
 /// Tells who is calling, and manages keys, sessions and portal links.

@@ -1,7 +1,6 @@
 //! From stored events to deliveries and their first wake-ups. Every part can be repeated.
 
-use super::Accepted;
-use super::Intake;
+use super::{Accepted, Intake};
 use crate::batch::{Batch, Calls, Position};
 use crate::error::reported;
 use hookledger_core::delivery::Delivery;

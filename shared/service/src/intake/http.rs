@@ -3,9 +3,8 @@
 //! Deliveries made here would have no message behind them if the call died. So the event is handed to the ingest
 //! queue, and its deliveries are made there, in batches.
 
-use super::Accepted;
-use super::Intake;
 use super::fan_out::Targets;
+use super::{Accepted, Intake};
 use crate::Result;
 use crate::batch::{Batch, Calls, Position};
 use hookledger_core::access::{Grant, Publish};
@@ -43,6 +42,7 @@ impl Handover {
 }
 
 impl Intake<'_> {
+    /// Stores one event. The `idempotency_key` serves as its id if it has none.
     pub async fn publish(
         &self,
         _: &Grant<Publish>,
@@ -52,6 +52,7 @@ impl Intake<'_> {
         self.publish_all(vec![Ok(keyed(envelope, checked_key(idempotency_key)?))]).await.remove(0)
     }
 
+    /// Each event of the batch is accepted or refused by itself.
     pub async fn publish_batch(
         &self,
         _: &Grant<Publish>,

@@ -1,4 +1,8 @@
-//! Events coming in: stored once, then turned into deliveries.
+//! Events coming in: stored once, then turned into deliveries. It writes to the store and to the queues, and never POSTs.
+//!
+//! - To **accept** an event is to store it with its targets. To **fan out** is to make a delivery for each.
+//! - A **handover** is the sealed message in which the API leaves an accepted event for ingest to fan out.
+//! - A **rejected** message is one from the queue that can never be routed. It is kept for an operator.
 
 mod accept;
 mod fan_out;
@@ -11,13 +15,12 @@ mod route;
 pub(crate) use accept::Accepted;
 pub(crate) use fan_out::Targets;
 
-use crate::Clock;
-use crate::Service;
 use crate::chain::Chain;
 use crate::key::LazyKey;
 use crate::lists::Lists;
 use crate::registry::Registry;
 use crate::requeue::Requeue;
+use crate::{Clock, Service};
 use hookledger_queue::Queues;
 use hookledger_store::Store;
 use std::time::Duration;

@@ -41,6 +41,7 @@ impl Intake<'_> {
         Ok(())
     }
 
+    /// The queue messages that could not be routed, newest first.
     pub async fn list_rejected(&self, _: &Grant<Operate>, paging: &Paging) -> Result<List<RejectedView>> {
         let (limit, window) = (paging.limit()?, self.lists.retained(None, None)?.after(paging.position()?));
         let page = self.store.page(&Partition::all(Partition::rejected), window, limit).await?;
@@ -57,6 +58,7 @@ impl Intake<'_> {
         Ok(List::page(data, limit, cursor))
     }
 
+    /// The length of [`Self::list_rejected`].
     pub async fn count_rejected(&self, _: &Grant<Operate>) -> Result<Count> {
         let page =
             self.store.page(&Partition::all(Partition::rejected), self.lists.retained(None, None)?, Count::MAX).await?;

@@ -1,16 +1,14 @@
-//! Jobs: starting, watching and cancelling them.
+//! Jobs: starting, watching and cancelling them. The `runner` does their work, in the sweeper function.
 
 mod runner;
 
 pub(crate) use runner::JobRunner;
 
-use crate::Clock;
 use crate::chain::Chain;
 use crate::error::reported;
-use crate::lists::Lists;
-use crate::lists::span;
+use crate::lists::{Lists, span};
 use crate::registry::Registry;
-use crate::{Result, Service};
+use crate::{Clock, Result, Service};
 use hookledger_core::access::{Actor, Administer, Grant, Operate};
 use hookledger_core::audit::{Action, AuditEntry};
 use hookledger_core::delivery::replay::{Reason, Refusal};
@@ -19,8 +17,7 @@ use hookledger_core::job::{DEFAULT_RATE, Job, JobKind, MAX_RATE, Plan, StopReaso
 use hookledger_core::time::SECOND;
 use hookledger_core::webhook::Webhook;
 use hookledger_queue::Wake;
-use hookledger_store::Store;
-use hookledger_store::{Partition, Retries, StoreError, Stored, Window, Write};
+use hookledger_store::{Partition, Retries, Store, StoreError, Stored, Window, Write};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::queries::Paging;
 use hookledger_wire::requests::{ReactivateRequest, RecoverRequest};
@@ -49,6 +46,7 @@ impl<'a> Jobs<'a> {
         }
     }
 
+    /// Starts a job that sends what the webhook missed or failed to get.
     pub async fn recover(&self, by: &Grant<Operate>, id: WebhookId, request: RecoverRequest) -> Result<JobView> {
         let (since, until) = span(request.since, request.until, ["since", "until"])?;
         let plan = Plan {
@@ -128,16 +126,19 @@ impl<'a> Jobs<'a> {
         Ok(self.store.update(job, update).await?)
     }
 
+    /// One job, with its counts so far.
     pub async fn job(&self, _: &Grant<Operate>, id: JobId) -> Result<JobView> {
         Ok(JobView::of(&self.stored_job(id).await?.value))
     }
 
+    /// Newest first.
     pub async fn list_jobs(&self, _: &Grant<Operate>, paging: &Paging) -> Result<List<JobView>> {
         let limit = paging.limit()?;
         let page = self.store.page(&[Partition::jobs()], Window::ALL.after(paging.position()?), limit).await?;
         Ok(self.lists.fill(page, limit, |_: &Job| true).await?.map(|job| JobView::of(&job)))
     }
 
+    /// Stops a running job. One that has ended is left as it is.
     pub async fn cancel_job(&self, by: &Grant<Operate>, id: JobId) -> Result<JobView> {
         let mut retries = Retries::default();
         loop {

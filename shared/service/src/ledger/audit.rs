@@ -18,6 +18,7 @@ use std::collections::BTreeMap;
 const MAX_FORENSIC_ENTRIES: usize = 400;
 
 impl Ledger<'_> {
+    /// Newest first.
     pub async fn list_audit(
         &self,
         _: &Grant<Operate>,
@@ -64,6 +65,7 @@ impl Ledger<'_> {
         Ok(entries)
     }
 
+    /// The evidence of the delivery's failed and manual attempts.
     pub async fn forensics(&self, _: &Grant<Operate>, id: DeliveryId) -> Result<ForensicsView> {
         let delivery = self.lists.readable::<Delivery>(vec![id]).await?.pop().filter(|delivery| !delivery.is_marker());
         let page = self.store.page(&[Partition::audit_of_delivery(id)], Window::ALL, MAX_FORENSIC_ENTRIES).await?;

@@ -12,6 +12,7 @@ use hookledger_wire::queries::{AnyStatus, DeliveryFilter, Flag, Owner, Paging};
 const COUNTING_DEPTH: usize = 2000;
 
 impl Ledger<'_> {
+    /// Counts what failed or was missed, and has never arrived.
     pub async fn unresolved(&self, by: &Grant<ViewSafe>, owner: &Owner) -> Result<Unresolved> {
         let count = async |status| {
             let status = Some(AnyStatus::Delivery(status));
@@ -26,10 +27,12 @@ impl Ledger<'_> {
         Ok(Unresolved { retry_scheduled, failed, undeliverable, missed })
     }
 
+    /// The length of [`Self::list_deliveries`].
     pub async fn count_deliveries(&self, by: &Grant<ViewSafe>, filter: &DeliveryFilter) -> Result<Count> {
         self.count(by, &Selection::deliveries(filter)).await
     }
 
+    /// The length of [`Self::list_missed`].
     pub async fn count_missed(&self, by: &Grant<ViewSafe>, owner: &Owner) -> Result<Count> {
         self.count(by, &Selection::missed(owner)).await
     }

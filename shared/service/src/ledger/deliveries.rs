@@ -35,12 +35,14 @@ impl Selection {
 }
 
 impl Ledger<'_> {
+    /// One delivery, in the ledger view.
     pub async fn dispatch(&self, by: &Grant<View>, id: DeliveryId) -> Result<DispatchView> {
         let delivery = self.visible_delivery(by, id).await?;
         let webhooks = self.registry.look_up_webhooks([delivery.webhook].into()).await?;
         Ok(DispatchView::of(&delivery, webhooks.get(delivery.webhook), self.clock.now()))
     }
 
+    /// Newest first, in the ledger view.
     pub async fn list_dispatches(
         &self,
         by: &Grant<View>,
@@ -51,12 +53,14 @@ impl Ledger<'_> {
         self.views(deliveries, |delivery, webhook| DispatchView::of(delivery, webhook, self.clock.now())).await
     }
 
+    /// One delivery with its attempts, in the merchant view.
     pub async fn delivery(&self, by: &Grant<ViewSafe>, id: DeliveryId) -> Result<DeliveryDetail> {
         let delivery = self.visible_delivery(by, id).await?;
         let webhooks = self.registry.look_up_webhooks([delivery.webhook].into()).await?;
         Ok(DeliveryDetail::of(&delivery, webhooks.get(delivery.webhook), by, self.clock.now()))
     }
 
+    /// Newest first, in the merchant view.
     pub async fn list_deliveries(
         &self,
         by: &Grant<ViewSafe>,
@@ -76,6 +80,7 @@ impl Ledger<'_> {
             .data)
     }
 
+    /// The events that webhooks missed and no recovery has sent, newest first.
     pub async fn list_missed(&self, by: &Grant<ViewSafe>, owner: &Owner, paging: &Paging) -> Result<List<MissedEvent>> {
         let markers = self.page_of_deliveries(by, &Selection::missed(owner), paging, FULL_DEPTH).await?;
         self.views(markers, |marker, webhook| MissedEvent::of(marker, webhook, by)).await

@@ -19,6 +19,7 @@ use serde_json::value::RawValue;
 const MAX_SOURCES: i32 = 20;
 
 impl Ledger<'_> {
+    /// An event with its payload, and what became of it at each webhook.
     pub async fn event(&self, by: &Grant<ViewPayload>, query: &EventQuery) -> Result<EventView> {
         let merchant_id = merchant_in_view(by, Some(&query.merchant_id))?.unwrap_or_default();
         if let Some(source) = &query.source {
@@ -39,6 +40,7 @@ impl Ledger<'_> {
         }
     }
 
+    /// The event that the delivery carries.
     pub async fn event_of_delivery(&self, by: &Grant<ViewPayload>, id: DeliveryId) -> Result<EventView> {
         self.event_view(by, self.visible_delivery(by, id).await?.event.key()).await
     }

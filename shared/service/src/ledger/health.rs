@@ -33,6 +33,7 @@ impl Reach {
 }
 
 impl Ledger<'_> {
+    /// A grant adds the details.
     pub async fn health(&self, by: Option<&Grant<View>>) -> Result<Health> {
         let mut recent = self.public_health.0.lock().await;
         if let Some((_, status)) = recent.filter(|(at, _)| by.is_none() && self.clock.now().since(*at) < PUBLIC_CACHE) {

@@ -1,4 +1,6 @@
-//! Reading the ledger, and acting on its deliveries.
+//! All that people read, and the replay of one delivery. It reads through indexes, and never scans the table.
+//!
+//! A delivery has two views: the **ledger view**, which the API calls a dispatch, and the **merchant view**.
 
 mod audit;
 mod candidates;
@@ -13,12 +15,11 @@ mod webhooks;
 
 pub(crate) use health::RecentHealth;
 
-use crate::Clock;
-use crate::Service;
 use crate::chain::Chain;
 use crate::lists::Lists;
 use crate::registry::Registry;
 use crate::requeue::Requeue;
+use crate::{Clock, Service};
 use hookledger_queue::Queues;
 use hookledger_store::Store;
 use std::time::Duration;

@@ -18,6 +18,7 @@ use hookledger_wire::requests::{ApprovalRequest, ReplayRequest};
 use hookledger_wire::views::{Approval, DispatchView, ReplayOutlook};
 
 impl Ledger<'_> {
+    /// Queues one more attempt, within the cap, and audits it.
     pub async fn replay(&self, by: &Grant<Operate>, id: DeliveryId, request: ReplayRequest) -> Result<DispatchView> {
         let replay = Replay {
             reason: request.reason.unwrap_or_default(),
@@ -40,6 +41,7 @@ impl Ledger<'_> {
         Ok(DispatchView::of(&delivery, webhook, now))
     }
 
+    /// What a replay would need now, or why it would be refused.
     pub async fn replay_outlook(&self, by: &Grant<Operate>, id: DeliveryId) -> Result<ReplayOutlook> {
         let delivery = self.delivery_to_act_on(by, id).await?;
         let webhooks = self.registry.look_up_webhooks([delivery.webhook].into()).await?;
@@ -55,6 +57,7 @@ impl Ledger<'_> {
         })
     }
 
+    /// Allows one replay beyond the cap.
     pub async fn approve(&self, by: &Grant<Approve>, id: DeliveryId, request: ApprovalRequest) -> Result<Approval> {
         let reason = note("reason", Some(&request.reason))?
             .ok_or(Problem::invalid("reason", "must say in words why this is approved"))?;

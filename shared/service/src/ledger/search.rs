@@ -38,6 +38,7 @@ impl Finding {
 }
 
 impl Ledger<'_> {
+    /// Finds deliveries by any id that a ticket may quote, or says why there are none.
     pub async fn search(&self, by: &Grant<View>, query: &SearchQuery, paging: &Paging) -> Result<SearchResult> {
         if query.q.trim().is_empty() {
             return Err(Problem::invalid("q", "must not be empty").into());

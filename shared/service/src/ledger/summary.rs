@@ -13,6 +13,7 @@ use hookledger_wire::problem::Problem;
 use hookledger_wire::queries::SummaryQuery;
 
 impl Ledger<'_> {
+    /// Counts of webhooks, and of attempts by hour.
     pub async fn summary(&self, _: &Grant<View>, query: &SummaryQuery) -> Result<Summary> {
         let hours = Some(query.hours.unwrap_or(24)).filter(|hours| (1..=168).contains(hours));
         let hours = hours.ok_or(Problem::invalid("hours", "must be from 1 to 168"))?;

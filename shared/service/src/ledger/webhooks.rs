@@ -15,10 +15,12 @@ use hookledger_wire::views::{List, WebhookView};
 use std::collections::{BTreeSet, HashMap};
 
 impl Ledger<'_> {
+    /// Another merchant's webhook, like a deleted one, is not found.
     pub async fn webhook(&self, by: &Grant<ViewSafe>, id: WebhookId) -> Result<WebhookView> {
         Ok(WebhookView::of(&self.registry.visible_webhook(by, id).await?.value, by))
     }
 
+    /// What lists show of each webhook, even if it is deleted or cannot be read.
     pub async fn webhook_labels(
         &self,
         by: &Grant<View>,
@@ -35,6 +37,7 @@ impl Ledger<'_> {
         Ok(visible.then(|| WebhookLabel::of(id, webhooks.get(id), by)).ok_or(Problem::not_found("webhook"))?)
     }
 
+    /// Newest first, without the deleted ones.
     pub async fn list_webhooks(
         &self,
         by: &Grant<ViewSafe>,

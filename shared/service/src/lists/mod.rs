@@ -1,13 +1,11 @@
-//! What all lists share.
+//! What all lists share: their window of time, whose they are, and how a page is filled. It only reads.
 
 pub(crate) mod scan;
 
-use crate::Clock;
-use crate::{Result, Service};
+use crate::{Clock, Result, Service};
 use hookledger_core::access::Actor;
 use hookledger_core::time::{Moment, Time};
-use hookledger_store::Store;
-use hookledger_store::{Document, Key, Page, Window};
+use hookledger_store::{Document, Key, Page, Store, Window};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::views::List;
 use scan::USUAL_DEPTH;

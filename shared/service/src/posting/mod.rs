@@ -1,4 +1,6 @@
-//! One signed POST, and what is kept of its answer.
+//! One signed POST, and what is kept of its answer. Only this folder sends anything to a subscriber.
+//!
+//! A **destination** is a webhook with its credentials open. A **report** says what became of one POST.
 
 mod oauth;
 
@@ -16,8 +18,7 @@ use hookledger_core::time::Time;
 use hookledger_core::webhook::Webhook;
 use hookledger_core::webhook::controls::BodyStyle;
 use hookledger_core::webhook::credentials::Credentials;
-use hookledger_transport::Transport;
-use hookledger_transport::{Answer, Failure, TIMEOUT};
+use hookledger_transport::{Answer, Failure, TIMEOUT, Transport};
 use url::Url;
 
 const MAX_HEADERS_KEPT: usize = 24;
@@ -65,6 +66,13 @@ pub(crate) struct Authorization {
     asked_at: Time,
 }
 
+/// When the answer's headers and the hash of its body go into the report.
+#[derive(PartialEq)]
+pub(crate) enum KeepEvidence {
+    OfFailure,
+    Always,
+}
+
 /// A POST that is ready to leave, unless its token request failed.
 pub(crate) struct Signed {
     webhook: WebhookId,
@@ -109,7 +117,7 @@ impl<'a> Poster<'a> {
     }
 
     /// An error is a fault of ours: nothing was sent.
-    pub(crate) async fn post(&self, signed: Signed, keep_evidence: bool) -> Result<Report> {
+    pub(crate) async fn post(&self, signed: Signed, keep: KeepEvidence) -> Result<Report> {
         let Signed { webhook, authorization, post } = signed;
         let token = match authorization.token {
             Ok(token) => token,
@@ -126,7 +134,7 @@ impl<'a> Poster<'a> {
 
         let mut report = Report::new(Outcome::Status(answer.status), started_at);
         report.ended_at = started_at + answer.latency;
-        if keep_evidence || report.outcome.class().is_some() {
+        if keep == KeepEvidence::Always || report.outcome.class().is_some() {
             report.retry_after = answer.headers.get("retry-after").and_then(|value| Some(value.to_str().ok()?.into()));
             report.evidence = evidence_of(&answer);
         }

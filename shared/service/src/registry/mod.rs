@@ -10,8 +10,7 @@ pub(crate) use commit::{EXTERNAL_ID_TAKEN, refusal};
 pub(crate) use directory::{Directory, Roster};
 pub(crate) use lookup::check_visible;
 
-use crate::Clock;
-use crate::Service;
+use crate::{Clock, Service};
 use hookledger_store::Store;
 
 /// Reads and saves webhooks for the other parts. It checks no role.

@@ -1,9 +1,9 @@
 //! Takes the lease of each delivery that is to be sent, and moves the others on, in one write.
 
-use super::Sender;
-use super::Webhooks;
 use super::follow_up::FollowUp;
 use super::load::{Intent, Outgoing, WakeUp, Woken};
+use super::update::Update;
+use super::{Sender, Webhooks};
 use hookledger_core::attempt::ErrorClass;
 use hookledger_core::delivery::Delivery;
 use hookledger_core::delivery::transition::Step;
@@ -84,24 +84,22 @@ impl Claim<'_> {
 
 impl Sender<'_> {
     pub(super) async fn claim(&self, group: Vec<Woken>, webhooks: &Webhooks) -> Claimed {
-        let (mut deliveries, mut claims) = (Vec::new(), Vec::new());
+        let mut claims = Vec::new();
         for Woken { delivery, wake_up, mut intent } in group {
             if matches!(intent, Intent::Send(_)) && !self.invocation.has(TIME_TO_SEND) {
                 intent = Intent::Leave;
             }
             let webhook = webhooks.get(&delivery.webhook).map(|webhook| &webhook.value);
-            claims.push(Claim { wake_up, intent, webhook, moved: false, interrupted: None });
-            deliveries.push(delivery);
+            claims.push(Update::new(delivery, Claim { wake_up, intent, webhook, moved: false, interrupted: None }));
         }
 
         // A claim that got no answer may have been applied. Left at that, it would cost an attempt.
         let token = Uid::random();
-        let results =
-            self.update_in_time(deliveries, |at, delivery| claims[at].apply(delivery, token, self.clock.now())).await;
+        self.update_in_time(&mut claims, |claim, delivery| claim.apply(delivery, token, self.clock.now())).await;
 
         let (mut claimed, now) = (Claimed::default(), self.clock.now());
-        for (claim, result) in claims.into_iter().zip(results) {
-            let Some(delivery) = result else {
+        for Update { change: claim, written, .. } in claims {
+            let Some(delivery) = written else {
                 self.bring_back(claim.wake_up.wake.delivery_id());
                 continue;
             };

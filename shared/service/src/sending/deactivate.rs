@@ -13,9 +13,16 @@ use hookledger_store::{Page, Partition, Stored, Window};
 
 const NEIGHBOURS: usize = 100;
 
+/// Whether it is known yet if the webhook stays on.
+#[derive(PartialEq)]
+pub(super) enum Decision {
+    Made,
+    /// A POST in flight may yet succeed. The failed deliveries keep their count in the outbox, and so ask again.
+    Open,
+}
+
 impl Sender<'_> {
-    /// `false` means that the decision is still open, and that the deliveries must keep their count in the outbox.
-    pub(super) async fn update_breaker(&self, webhook: &Stored<Webhook>, deliveries: &[&Delivery]) -> Result<bool> {
+    pub(super) async fn update_breaker(&self, webhook: &Stored<Webhook>, deliveries: &[&Delivery]) -> Result<Decision> {
         let succeeded_at = deliveries.iter().filter_map(|delivery| delivery.delivered_at).max();
         let note = |webhook: &mut Webhook| {
             let before = webhook.breaker.clone();
@@ -43,7 +50,9 @@ impl Sender<'_> {
             webhook.breaker != before
         };
         let webhook = self.store.update(webhook.clone(), note).await?;
-        let Some((first, last)) = webhook.breaker.full_span().filter(|_| webhook.is_active()) else { return Ok(true) };
+        let Some((first, last)) = webhook.breaker.full_span().filter(|_| webhook.is_active()) else {
+            return Ok(Decision::Made);
+        };
 
         let neighbours = self.sent_alongside(&webhook, first, last).await?;
         let now = self.clock.now();
@@ -51,7 +60,7 @@ impl Sender<'_> {
             .breaker
             .review(&neighbours.iter().map(|delivery| delivery.as_neighbour(now)).collect::<Vec<_>>(), now)
         {
-            Review::Undecided => return Ok(false),
+            Review::Undecided => return Ok(Decision::Open),
             Review::Alive { succeeded_at } => {
                 let reset = |webhook: &mut Webhook| {
                     webhook.breaker.note_success(succeeded_at);
@@ -61,7 +70,7 @@ impl Sender<'_> {
             }
             Review::Dead => Box::pin(self.deactivate(&webhook)).await?,
         }
-        Ok(true)
+        Ok(Decision::Made)
     }
 
     /// The deliveries that may have been in flight with the streak from `first` to `last`: those among it and on either

@@ -1,11 +1,12 @@
 //! Sends a group at once, and records results as they come. No result waits for a slow POST, or for what follows
 //! from another result.
 
-use super::Sender;
-use super::Webhooks;
 use super::claim::Leased;
 use super::follow_up::FollowUp;
+use super::update::Update;
+use super::{Sender, Webhooks};
 use crate::error::reported;
+use crate::posting::KeepEvidence;
 use futures::future::{join, join_all};
 use futures::{FutureExt, StreamExt, stream, stream::FuturesUnordered};
 use hookledger_core::delivery::Delivery;
@@ -100,7 +101,8 @@ impl Sender<'_> {
         if !self.invocation.has(TIME_TO_POST) {
             return Attempted { lease, ending: Ending::NotSent };
         }
-        let ending = match reported(self.poster.post(signed, delivery.manual.open.is_some()).await) {
+        let keep = if delivery.manual.open.is_some() { KeepEvidence::Always } else { KeepEvidence::OfFailure };
+        let ending = match reported(self.poster.post(signed, keep).await) {
             Some(mut report) => {
                 report.evidence.request_id = Some(self.invocation.request_id.clone());
                 report.evidence.trace_id = self.invocation.trace_id.clone();
@@ -143,18 +145,19 @@ impl Sender<'_> {
 
     /// A result that is not written means another POST.
     async fn write_results(&self, attempts: &[Attempted], webhooks: &Webhooks) -> Vec<FollowUp> {
-        let deliveries = attempts.iter().map(|attempted| attempted.lease.delivery.clone()).collect();
-        let written = self
-            .update_in_time(deliveries, |at, delivery| attempts[at].apply(delivery, webhooks, self.clock.now()))
+        let mut updates: Vec<_> =
+            attempts.iter().map(|attempted| Update::new(attempted.lease.delivery.clone(), attempted)).collect();
+        self.update_in_time(&mut updates, |attempted, delivery| attempted.apply(delivery, webhooks, self.clock.now()))
             .await;
+
         let mut finished = Vec::new();
-        for (Attempted { lease, ending }, delivery) in attempts.iter().zip(written) {
-            match (delivery, ending) {
+        for Update { change: Attempted { lease, ending }, written, .. } in updates {
+            match (written, ending) {
                 (None, _) | (_, Ending::NotSent) => self.bring_back([lease.delivery.id]),
                 (Some(delivery), _) => {
                     self.note_attempt(&delivery, lease.delivery.attempts);
-                    finished
-                        .push(FollowUp { wake: delivery.wake_at().map(|at| Wake::delivery(&delivery, at)), delivery });
+                    let wake = delivery.wake_at().map(|at| Wake::delivery(&delivery, at));
+                    finished.push(FollowUp { wake, delivery });
                 }
             }
         }

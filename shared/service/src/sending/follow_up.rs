@@ -1,7 +1,7 @@
 //! What follows from a delivery's state: its next wake-up, and the entries of its outbox.
 
-use super::Sender;
-use super::Webhooks;
+use super::deactivate::Decision;
+use super::{Sender, Webhooks};
 use crate::announce::Announcement;
 use crate::batch::Calls;
 use crate::error::reported;
@@ -88,7 +88,7 @@ impl Sender<'_> {
                     if decided.is_none() {
                         self.bring_back(own.iter().map(|delivery| delivery.id));
                     }
-                    (decided != Some(true)).then_some(webhook.id)
+                    (decided != Some(Decision::Made)).then_some(webhook.id)
                 });
             }
         }

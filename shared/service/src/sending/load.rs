@@ -1,7 +1,6 @@
 //! Reads a batch's deliveries, and gathers what those that are due need. A fault here spends no attempt.
 
-use super::Sender;
-use super::Webhooks;
+use super::{Sender, Webhooks};
 use crate::error::reported;
 use crate::posting::{Authorization, Destination};
 use crate::{Received, Redeliver, Result};

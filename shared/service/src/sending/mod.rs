@@ -12,31 +12,28 @@ mod finish;
 mod follow_up;
 mod load;
 mod throttle;
+mod update;
 
 pub(crate) use load::WakeUps;
 
-use crate::Clock;
 use crate::announce::Announcer;
 use crate::chain::Chain;
 use crate::error::reported;
 use crate::key::LazyKey;
 use crate::posting::Poster;
 use crate::registry::Registry;
-use crate::{Invocation, Received, Redeliver, Service, metrics};
+use crate::{Clock, Invocation, Received, Redeliver, Service, metrics};
 use futures::future::{join, join_all};
 use hookledger_core::attempt::counters::AttemptCounters;
 use hookledger_core::attempt::{DeliveryStatus, ResponseCode};
 use hookledger_core::delivery::Delivery;
 use hookledger_core::id::{DeliveryId, WebhookId};
 use hookledger_core::webhook::Webhook;
-use hookledger_store::Store;
-use hookledger_store::{StoreError, Stored, pause};
+use hookledger_store::{Store, Stored};
 use load::Woken;
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
-
-const TIME_TO_WRITE: Duration = Duration::from_secs(1);
 
 type Webhooks = BTreeMap<WebhookId, Stored<Webhook>>;
 
@@ -73,6 +70,7 @@ impl<'a> Sender<'a> {
         }
     }
 
+    /// Has SQS hand over their messages again.
     fn bring_back(&self, deliveries: impl IntoIterator<Item = DeliveryId>) {
         self.unfinished.lock().extend(deliveries);
     }
@@ -117,29 +115,6 @@ impl<'a> Sender<'a> {
         }
         let claimed = self.claim(group, webhooks).await;
         join(self.follow_up(claimed.passed_over, webhooks), self.send(claimed.leases, webhooks)).await;
-    }
-
-    /// As [`hookledger_store::Store::update_all`], but tries the writes that fail again, for as long as there is time.
-    async fn update_in_time(
-        &self,
-        deliveries: Vec<Stored<Delivery>>,
-        mut change: impl FnMut(usize, &mut Delivery) -> bool,
-    ) -> Vec<Option<Stored<Delivery>>> {
-        let (mut updated, mut open): (_, Vec<_>) = (vec![None; deliveries.len()], (0..deliveries.len()).collect());
-        for round in 2.. {
-            let tried = std::mem::take(&mut open);
-            let again = tried.iter().map(|at| deliveries[*at].clone()).collect();
-            let results = self.store.update_all(again, |nth, delivery| change(tried[nth], delivery)).await;
-            for (at, result) in tried.into_iter().zip(results) {
-                open.extend(matches!(result, Err(StoreError::Throttled(_) | StoreError::Unavailable(_))).then_some(at));
-                updated[at] = reported(result);
-            }
-            if open.is_empty() || !self.invocation.has(TIME_TO_WRITE) {
-                break;
-            }
-            pause(round).await;
-        }
-        updated
     }
 
     async fn publish_counters(&self, attempts: AttemptCounters) {

@@ -4,21 +4,18 @@ mod repair;
 
 pub use repair::Repaired;
 
-use crate::Clock;
 use crate::announce::Announcer;
 use crate::chain::Chain;
 use crate::error::reported;
 use crate::intake::Intake;
 use crate::jobs::Jobs;
-use crate::{Invocation, Received, Redeliver, Result, Service, metrics};
+use crate::{Clock, Invocation, Received, Redeliver, Result, Service, metrics};
 use futures::{StreamExt, stream};
 use hookledger_core::delivery::Delivery;
 use hookledger_core::id::{DeliveryId, JobId, WebhookId};
 use hookledger_core::time::Time;
-use hookledger_queue::Queues;
-use hookledger_queue::{Queue, Wake};
-use hookledger_store::Store;
-use hookledger_store::{Key, Partition, Stored, Window};
+use hookledger_queue::{Queue, Queues, Wake};
+use hookledger_store::{Key, Partition, Store, Stored, Window};
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 

@@ -10,6 +10,7 @@ use hookledger_core::event::{Event, Route};
 use hookledger_core::id::DeliveryId;
 use hookledger_store::{Item, Key};
 
+/// What a repair has done so far.
 #[derive(Debug, Default)]
 pub struct Repaired {
     pub items_scanned: usize,

@@ -15,6 +15,7 @@ use hookledger_wire::views::{ImportResult, Imported, List, WebhookView};
 const PARALLEL_CHECKS: usize = 25;
 
 impl Webhooks<'_> {
+    /// Each entry succeeds or fails by itself, and a repeated one creates nothing.
     pub async fn import_webhooks(&self, by: &Grant<Administer>, import: Import) -> Result<List<ImportResult>> {
         let drafts: Vec<_> = import.webhooks.iter().map(|json| self.draft_import(by, json.get())).collect();
         let drafts: Vec<_> = stream::iter(drafts).buffered(PARALLEL_CHECKS).collect().await;

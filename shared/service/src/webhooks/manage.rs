@@ -1,8 +1,7 @@
 //! Creating, changing and deleting a webhook.
 
-use super::Webhooks;
-use super::credentials;
 use super::settings::{Draft, text};
+use super::{Webhooks, credentials};
 use crate::Result;
 use crate::registry::check_visible;
 use hookledger_core::access::{Actor, Configure, Grant, Operate};
@@ -30,6 +29,7 @@ pub(super) fn audited(
 }
 
 impl Webhooks<'_> {
+    /// The view holds the secret, which is never shown again.
     pub async fn create_webhook(&self, by: &Grant<Configure>, settings: &WebhookSettings) -> Result<WebhookView> {
         let secret =
             settings.secret.as_deref().map(str::parse).transpose().map_err(|why| Problem::invalid("secret", why))?;
@@ -79,6 +79,7 @@ impl Webhooks<'_> {
         }
     }
 
+    /// Changes only the settings that are given.
     pub async fn update_webhook(
         &self,
         by: &Grant<Configure>,
@@ -133,6 +134,7 @@ impl Webhooks<'_> {
         Ok(WebhookView::of(&webhook, by))
     }
 
+    /// Destroys its credentials. Its deliveries stay in the ledger.
     pub async fn delete_webhook(&self, by: &Grant<Operate>, id: WebhookId) -> Result<()> {
         let key = self.key.get().await?;
         let delete = |webhook: &mut Webhook, now| {

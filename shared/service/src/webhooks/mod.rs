@@ -1,4 +1,6 @@
-//! Managing webhooks.
+//! What people do to a webhook: create, change, switch, rotate, test, import and delete it.
+//!
+//! Each change is saved through the registry, with its audit entry. A **draft** is a webhook with its credentials open.
 
 mod allowance;
 mod import;
@@ -10,15 +12,13 @@ mod switch;
 
 pub(crate) use settings::{note, text};
 
-use crate::Clock;
-use crate::Service;
 use crate::announce::Announcer;
 use crate::chain::Chain;
 use crate::jobs::Jobs;
 use crate::key::LazyKey;
 use crate::posting::Poster;
 use crate::registry::Registry;
-use crate::{Error, Result};
+use crate::{Clock, Error, Result, Service};
 use hookledger_core::seal::DataKey;
 use hookledger_core::webhook::Webhook;
 use hookledger_core::webhook::address::AddressPolicy;

@@ -1,8 +1,7 @@
 //! Replacing a webhook's secret.
 
-use super::Webhooks;
-use super::credentials;
 use super::manage::audited;
+use super::{Webhooks, credentials};
 use crate::Result;
 use crate::registry::check_visible;
 use hookledger_core::access::{Configure, Grant};
@@ -19,6 +18,7 @@ use std::time::Duration;
 const MAX_GRACE: Duration = Duration::from_secs(30 * 86_400);
 
 impl Webhooks<'_> {
+    /// The old secret signs too, until the grace ends.
     pub async fn rotate_secret(
         &self,
         by: &Grant<Configure>,

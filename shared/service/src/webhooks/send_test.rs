@@ -1,11 +1,10 @@
 //! One signed POST on request, marked as a test.
 
-use super::Webhooks;
 use super::manage::audited;
-use super::text;
+use super::{Webhooks, text};
 use crate::Result;
 use crate::error::reported;
-use crate::posting::Destination;
+use crate::posting::{Destination, KeepEvidence};
 use hookledger_core::access::{Configure, Grant};
 use hookledger_core::audit::Action;
 use hookledger_core::delivery::outbound::Message;
@@ -21,6 +20,7 @@ const DEFAULT_EVENT: &str = "webhook.test";
 const DEFAULT_PAYLOAD: &str = r#"{"test":true}"#;
 
 impl Webhooks<'_> {
+    /// Makes one POST now, even to a disabled webhook. It leaves no delivery.
     pub async fn test_webhook(&self, by: &Grant<Configure>, id: WebhookId, request: SendTest) -> Result<TestResult> {
         let webhook = self.registry.visible_webhook(by, id).await?;
         let event = text("event", request.event.as_deref().unwrap_or(DEFAULT_EVENT))?;
@@ -75,6 +75,6 @@ impl Webhooks<'_> {
             self.store.ensure_all(&audited(Action::WebhookTested, by, webhook, self.clock.now(), Some(detail))).await?;
         }
         let authorization = self.poster.authorize(&destination).await;
-        self.poster.post(self.poster.sign(&destination, authorization, message), false).await
+        self.poster.post(self.poster.sign(&destination, authorization, message), KeepEvidence::OfFailure).await
     }
 }

@@ -15,6 +15,7 @@ use hookledger_wire::problem::Problem;
 use hookledger_wire::views::WebhookView;
 
 impl Webhooks<'_> {
+    /// Switches the webhook on or off. When staff switch off one that is off already, they hold it.
     pub async fn set_active(&self, by: &Grant<Configure>, id: WebhookId, active: bool) -> Result<WebhookView> {
         self.spend_allowance(by).await?;
         let switch = |webhook: &mut Webhook, now| {

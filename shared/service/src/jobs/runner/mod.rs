@@ -4,15 +4,13 @@ mod reactivate;
 mod recover;
 mod release;
 
-use crate::Clock;
-use crate::announce::Announcement;
-use crate::announce::Announcer;
+use crate::announce::{Announcement, Announcer};
 use crate::batch::Batch;
 use crate::chain::Chain;
 use crate::jobs::Jobs;
 use crate::registry::Registry;
 use crate::requeue::Requeue;
-use crate::{Invocation, Received, Redeliver, Result, Service};
+use crate::{Clock, Invocation, Received, Redeliver, Result, Service};
 use futures::future::join_all;
 use hookledger_core::attempt::ErrorClass;
 use hookledger_core::delivery::Delivery;
@@ -21,8 +19,7 @@ use hookledger_core::job::{Counts, Finished, HORIZON, Job, JobKind, JobPage, Out
 use hookledger_core::time::{SECOND, Time};
 use hookledger_core::webhook::Webhook;
 use hookledger_queue::{Subject, Wake};
-use hookledger_store::Store;
-use hookledger_store::{Key, Partition, Stored, Window, Write};
+use hookledger_store::{Key, Partition, Store, Stored, Window, Write};
 use std::time::Duration;
 
 const TIME_FOR_A_PAGE: Duration = Duration::from_secs(20);

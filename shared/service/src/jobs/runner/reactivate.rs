@@ -1,7 +1,6 @@
 //! The pages of a job that brings back every webhook that an outage of ours disabled.
 
-use super::JobRunner;
-use super::Next;
+use super::{JobRunner, Next};
 use crate::error::reported;
 use crate::jobs::job_entry;
 use crate::{Error, Result};

@@ -1,7 +1,6 @@
 //! The pages of a recover job. Deliveries remember the job that queued them, so a repeated page counts them once.
 
-use super::JobRunner;
-use super::{Next, Step};
+use super::{JobRunner, Next, Step};
 use crate::{Error, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use hookledger_core::delivery::replay::Refusal;

@@ -1,7 +1,6 @@
 //! Wakes the deliveries that wait under a rate limit that has since changed.
 
-use super::JobRunner;
-use super::Next;
+use super::{JobRunner, Next};
 use crate::Result;
 use hookledger_core::job::{Job, MAX_PAGE};
 use hookledger_core::webhook::Webhook;
