@@ -1,4 +1,6 @@
 //! API Gateway's version 2 events, to HTTP requests and back.
+//!
+//! `lambda_http` would decode the body and parse the headers before any size limit of ours could refuse them.
 
 use crate::limits::{self, Limits};
 use crate::refusal;

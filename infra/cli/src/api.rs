@@ -32,10 +32,10 @@ pub struct Connection {
 
 #[derive(clap::Args)]
 pub struct Extent {
-    /// The most rows to show
+    /// The most entries to show
     #[arg(long, value_name = "N", default_value = "50")]
     limit: NonZeroUsize,
-    /// Show every row
+    /// Show every entry
     #[arg(long, conflicts_with = "limit")]
     all: bool,
     /// Go on from a list's `next_cursor`

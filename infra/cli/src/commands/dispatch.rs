@@ -39,11 +39,11 @@ const APPROVAL_FIELDS: &str = "id approved_by reason incident_id expires_at spen
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List rows of the ledger, newest first
+    /// List deliveries, newest first
     List {
         #[command(flatten)]
         filter: Filter,
-        /// Use the runbook view, which has latencies and which merchants' keys may read
+        /// Use the merchant view, which has latencies and which merchants' keys may read
         #[arg(long)]
         runbook: bool,
         #[command(flatten)]
@@ -62,7 +62,7 @@ pub enum Command {
     #[command(visible_alias = "show")]
     Get {
         id: DeliveryId,
-        /// Show the ledger's row instead
+        /// Show the ledger view instead
         #[arg(long)]
         ledger: bool,
     },

@@ -68,7 +68,7 @@ impl Access<'_> {
         Ok(())
     }
 
-    /// A link that signs a merchant in to the portal, for as long as the caller's key lasts at most.
+    /// A link that signs a merchant in to the portal. Revoking the caller's key ends it.
     pub async fn portal_link(&self, by: &Grant<Operate>, request: NewPortalLink) -> Result<Session> {
         let merchant_id = text("merchant_id", &request.merchant_id.0)?;
         let role = Some(request.role.unwrap_or(Role::Merchant)).filter(|role| role.is_merchant());
