@@ -167,3 +167,18 @@ async fn throttling_spreads_a_webhook_over_more_partitions_and_its_list_stays_wh
     assert_eq!(w.network.count(Function::Api, "Query") - before, 4);
     assert_eq!(w.all(&format!("/dispatch?webhook_id={}&limit=7&status=success", hook.id)).await.len(), 71);
 }
+
+#[tokio::test]
+async fn an_announcement_that_was_stored_but_not_handed_over_arrives_although_its_advice_has_changed() {
+    let w = World::start().await;
+    let (hook, _) = (w.hook("m").await, w.hook_with("_operations", json!({"url": w.receiver.url("/ops")})).await);
+    w.receiver.statuses("/m", &[404]);
+    w.network.outage(Function::Sender, "SendMessageBatch");
+    w.deliver("m").await;
+    w.delete(&format!("/webhook/{}", hook.id)).await;
+    assert_eq!(w.receiver.count("/ops"), 0);
+    w.network.heal();
+    w.advance(900).await;
+    let [announced] = &w.receiver.requests("/ops")[..] else { panic!("operations must hear of it once") };
+    assert_eq!(announced.json()["event"], "delivery.failed");
+}

@@ -254,6 +254,10 @@ fn escalations_came_once_each(rows: &Rows, audit: &[Value], jobs: &[Value]) -> R
     let undeliverable = rows.values().filter(|row| {
         row["merchant_id"] != "_operations" && attempts(row).iter().any(|attempt| attempt["status"] == "undeliverable")
     });
+    for row in undeliverable.clone() {
+        let id = format!("delivery.undeliverable:{}", row["delivery_id"].as_str().unwrap_or_default());
+        ensure!(rows.values().any(|other| other["event_id"] == id), "no one was told of {row}");
+    }
     // Operations hear of a merchant's own disable only when staff take it over.
     let is_news = |(at, entry): &(usize, &Value)| match entry["action"].as_str() {
         Some("webhook.disabled") => !is_by_merchant(entry),

@@ -126,7 +126,7 @@ impl<'a> Announcer<'a> {
             })
         };
         let results = Box::pin(self.intake.publish_all(announcements.into_iter().map(arrival).collect())).await;
-        // A conflict means that it was announced before, in other words.
+        // One that is refused was announced so long ago that its event has expired.
         results
             .into_iter()
             .find_map(|result| result.err().filter(|error| !matches!(error, Error::Refused(_))))

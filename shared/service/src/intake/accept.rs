@@ -6,6 +6,7 @@ use crate::batch::{Batch, Calls};
 use hookledger_core::digest::fingerprint;
 use hookledger_core::event::Event;
 use hookledger_core::event::envelope::Envelope;
+use hookledger_core::webhook::merchant::OPERATIONS;
 use hookledger_store::{Document, Write, Written};
 use hookledger_wire::problem::Problem;
 use hookledger_wire::views::Published;
@@ -74,7 +75,10 @@ fn reconcile(ours: &mut Accepted, written: Written) -> Result<()> {
         );
     }
     let same_type = event.header.event_type == ours.event.header.event_type;
-    if !same_type || fingerprint(stored.payload()?.as_bytes()) != ours.payload_hash {
+    let payload = stored.payload()?;
+    // An announcement's advice can differ when it is tried again, and its first try may have died before the handover.
+    let same_payload = event.header.merchant_id == OPERATIONS || fingerprint(payload.as_bytes()) == ours.payload_hash;
+    if !same_type || !same_payload {
         let what = if same_type { "payload" } else { "type" };
         let detail = format!(
             "an event with this `id` was accepted at {} with another {what}; give this one its own id",
@@ -82,6 +86,6 @@ fn reconcile(ours: &mut Accepted, written: Written) -> Result<()> {
         );
         return Err(Problem::conflict("event_conflict", detail).into());
     }
-    (ours.event, ours.duplicate) = (event, true);
+    *ours = Accepted { duplicate: true, ..Accepted::new(event, &payload) };
     Ok(())
 }
