@@ -3,7 +3,7 @@
 #![no_main]
 
 use hookledger_core::time::Time;
-use hookledger_wire::queries::{self, MAX_LIMIT, DeliveryFilter};
+use hookledger_wire::queries::{self, DeliveryFilter, MAX_LIMIT};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok((filter, paging)) = queries::parse_list::<DeliveryFilter>(text) else { return };
