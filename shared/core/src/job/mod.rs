@@ -298,7 +298,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    /// Counts one thing as skipped. [`crate::advice::skip_explanation`] lists the reasons.
+    /// Counts one thing as skipped. `advice::skip_explanation` lists the reasons.
     pub fn skip(&mut self, why: &str) {
         self.skip_many(why, 1);
     }
